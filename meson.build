@@ -1,0 +1,71 @@
+project(
+  'tern',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release', 'optimization=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTERN_VERSION="@0@"'.format(meson.project_version()),
+  '-fvisibility=hidden',
+  '-ffunction-sections',
+  '-fdata-sections',
+  '-fno-math-errno',
+  '-Wshadow',
+  '-Wvla',
+  '-Wmissing-prototypes',
+  '-Wstrict-prototypes',
+  language: 'c',
+)
+add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+includes = include_directories('.', 'runtime/include')
+
+# libtern. Each folder adds to these lists.
+lib_sources = []
+lib_parts = [] # Static libraries that need compiler flags of their own.
+lib_deps = [dependency('threads'), cc.find_library('m')]
+subdir('runtime')
+subdir('parsers')
+subdir('backends')
+
+# The program and the tests link the archive, which also has the internal functions.
+lib_archive = static_library(
+  'tern_internal',
+  lib_sources,
+  link_whole: lib_parts,
+  include_directories: includes,
+  dependencies: lib_deps,
+  pic: true,
+)
+lib_internal = declare_dependency(
+  link_with: lib_archive,
+  include_directories: includes,
+  dependencies: lib_deps,
+)
+libtern = shared_library(
+  'tern',
+  link_whole: lib_archive,
+  dependencies: lib_deps,
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+
+# The program, apart from main.
+program_sources = []
+program_deps = [lib_internal]
+subdir('api')
+subdir('config')
+subdir('daemon')
+
+program_archive = static_library('tern_program', program_sources, dependencies: program_deps)
+program_internal = declare_dependency(link_with: program_archive, dependencies: program_deps)
+tern = executable('tern', 'daemon/main.c', dependencies: program_internal, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

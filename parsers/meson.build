@@ -1,0 +1,3 @@
+subdir('common')
+subdir('onnx')
+subdir('tflite')

@@ -1,0 +1,165 @@
+#include "runtime/base/blob.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/base/numbers.h"
+
+/* From this size on a blob is mapped, not taken from the heap, which rarely shrinks. Under
+ * AddressSanitizer everything is on the heap, where overruns are seen. */
+#if defined(__SANITIZE_ADDRESS__) || defined(TERN_HEAP_BLOBS)
+#define MAPPED_BYTES SIZE_MAX
+#else
+#define MAPPED_BYTES ((size_t)128 << 10)
+#endif
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
+static void *allocate(size_t bytes)
+{
+    if (bytes > SIZE_MAX / 4)
+        return NULL;
+    if (bytes < MAPPED_BYTES) {
+        void *data = NULL;
+        return posix_memalign(&data, TERN_ALIGNMENT, bytes ? bytes : 1) == 0 ? data : NULL;
+    }
+
+    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return NULL;
+    if (bytes >= HUGE_PAGE_BYTES)
+        madvise(data, bytes, MADV_HUGEPAGE); /* Fewer faults at load, fewer TLB misses later. */
+    return data;
+}
+
+static tern_blob *create_header(size_t bytes)
+{
+    static atomic_uint_fast64_t last_serial;
+    tern_blob *blob = calloc(1, sizeof *blob);
+
+    if (!blob)
+        return NULL;
+    blob->bytes = bytes;
+    blob->serial = atomic_fetch_add(&last_serial, 1) + 1;
+    atomic_init(&blob->references, 1);
+    return blob;
+}
+
+tern_blob *tern_blob_create(size_t bytes)
+{
+    tern_blob *blob = create_header(bytes);
+
+    if (!blob)
+        return NULL;
+    blob->data = allocate(bytes);
+    if (blob->data)
+        return blob;
+    free(blob);
+    return NULL;
+}
+
+tern_blob *tern_blob_copy(const void *data, size_t bytes)
+{
+    tern_blob *blob = tern_blob_create(bytes);
+
+    if (blob && bytes)
+        memcpy(blob->data, data, bytes);
+    return blob;
+}
+
+tern_blob *tern_blob_slice(tern_blob *parent, size_t offset, size_t bytes)
+{
+    tern_blob *blob = create_header(bytes);
+
+    if (!blob)
+        return NULL;
+    blob->data = (char *)parent->data + offset;
+    blob->parent = tern_blob_retain(parent);
+    return blob;
+}
+
+tern_blob *tern_blob_retain(tern_blob *blob)
+{
+    if (blob)
+        atomic_fetch_add_explicit(&blob->references, 1, memory_order_relaxed);
+    return blob;
+}
+
+void tern_blob_release(tern_blob *blob)
+{
+    if (!blob || atomic_fetch_sub_explicit(&blob->references, 1, memory_order_acq_rel) != 1)
+        return;
+    if (blob->parent)
+        tern_blob_release(blob->parent);
+    else if (blob->bytes < MAPPED_BYTES)
+        free(blob->data);
+    else
+        munmap(blob->data, blob->bytes);
+    free(blob);
+}
+
+static tern_status fail_errno(tern_error *err)
+{
+    const int cause = errno;
+
+    return tern_fail(err, cause == ENOENT ? TERN_NOT_FOUND : TERN_FAILED, "%s", strerror(cause));
+}
+
+static tern_status fill(int fd, tern_blob *blob, tern_error *err)
+{
+    for (size_t done = 0; done < blob->bytes;) {
+        const ssize_t got = read(fd, (char *)blob->data + done, blob->bytes - done);
+
+        if (got == 0)
+            return tern_fail(err, TERN_FAILED, "the file shrank while it was being read");
+        if (got < 0 && errno != EINTR)
+            return fail_errno(err);
+        if (got > 0)
+            done += (size_t)got;
+    }
+    return TERN_OK;
+}
+
+static tern_status read_open_file(int fd, int64_t max_bytes, tern_blob **out, tern_error *err)
+{
+    struct stat info;
+
+    if (fstat(fd, &info) != 0)
+        return fail_errno(err);
+    if (!S_ISREG(info.st_mode))
+        return tern_fail(err, TERN_INVALID, "is %s, not a file",
+                         S_ISDIR(info.st_mode) ? "a folder" : "a pipe or device");
+    if (info.st_size > max_bytes)
+        return tern_fail(err, TERN_LIMIT, "has %" PRId64 " bytes, and the limit is %" PRId64,
+                         (int64_t)info.st_size, max_bytes);
+
+    tern_blob *blob = tern_blob_create((size_t)info.st_size);
+    if (!blob)
+        return tern_no_memory(err);
+
+    const tern_status status = fill(fd, blob, err);
+    if (status == TERN_OK)
+        *out = blob;
+    else
+        tern_blob_release(blob);
+    return status;
+}
+
+tern_status tern_blob_read_file(const char *path, int64_t max_bytes, tern_blob **out,
+                                tern_error *err)
+{
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd < 0)
+        return fail_errno(err);
+
+    const tern_status status = read_open_file(fd, max_bytes, out, err);
+    close(fd);
+    return status;
+}

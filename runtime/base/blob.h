@@ -1,0 +1,31 @@
+/* Shared bytes that do not change once they are filled: weights and other constants. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "runtime/base/key.h"
+#include "runtime/base/status.h"
+
+typedef struct tern_blob {
+    void *data;
+    size_t bytes;
+    uint64_t serial; /* No two blobs of a process share one. */
+    /* Private. */
+    atomic_int references;
+    struct tern_blob *parent;
+} tern_blob;
+
+/* Each returns one reference, or NULL when out of memory. Own data is aligned to TERN_ALIGNMENT,
+ * and a large blob's pages go straight back to the system when it is released. */
+tern_blob *tern_blob_create(size_t bytes); /* Uninitialised. */
+tern_blob *tern_blob_copy(const void *data, size_t bytes);
+/* Shares a range of `parent`, which it keeps alive. */
+tern_blob *tern_blob_slice(tern_blob *parent, size_t offset, size_t bytes);
+
+tern_blob *tern_blob_retain(tern_blob *blob);
+void tern_blob_release(tern_blob *blob);
+
+/* Reads a whole file. A longer one than `max_bytes` fails with TERN_LIMIT. The message gives the
+ * cause alone; the caller adds the path. */
+TERN_MUST_USE tern_status tern_blob_read_file(const char *path, int64_t max_bytes, tern_blob **out,
+                                              tern_error *err);

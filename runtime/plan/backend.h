@@ -1,0 +1,139 @@
+/* What defines a backend, and what the planner offers it.
+ *
+ * Placement asks the devices, in order of preference, whether they support each node of a static
+ * graph. Then each node that no step covers yet is compiled, in running order, into a step; the
+ * backend may claim later nodes for the same step, which is how it fuses. Last, the planner gives
+ * memory to every value that passes between steps and adds the transfers between devices. */
+#pragma once
+
+#include "runtime/base/options.h"
+#include "runtime/exec/pool.h"
+#include "runtime/graph/constant.h"
+#include "runtime/graph/op.h"
+
+typedef struct tern_step tern_step;
+typedef struct tern_compiler tern_compiler;
+typedef struct tern_backend tern_backend;
+
+/* A tensor handle: where an operand is during one run. */
+typedef struct {
+    /* On the host, the first element, aligned to the element size and no more. Nothing before the
+     * first element or after the last may be touched, not even read. */
+    void *data;
+    /* On a device with a tensor factory, the factory's memory and a byte offset into it. */
+    void *memory;
+    size_t offset;
+    /* Elements from one row (a run along the last axis) to the next. It is the row's length unless
+     * the step allowed a strided view. */
+    int64_t pitch;
+} tern_handle;
+
+/* What a step is given to run. */
+typedef struct {
+    const tern_handle *operands; /* By the numbers that tern_step_read and tern_step_write gave. */
+    tern_handle scratch;         /* Uninitialised, aligned to TERN_ALIGNMENT. */
+    tern_pool *pool;             /* For tern_pool_for. */
+    void *queue; /* This working-memory handle's queue on the device, if it has any. */
+} tern_frame;
+
+/* Many threads run one step at once, each with its own frame: `params` is read-only. It neither
+ * allocates nor locks. */
+typedef tern_status (*tern_step_fn)(const void *params, const tern_frame *frame, tern_error *err);
+
+/* A backend opened for a runtime. */
+struct tern_device {
+    const tern_backend *backend;
+    void *state;
+};
+
+/* Memory that the host cannot simply point to. Steps and transfers are put on a queue in order,
+ * and may finish later. */
+typedef struct {
+    size_t alignment; /* Of the tensors in an arena. A view is only aligned to its element size. */
+    tern_status (*allocate)(tern_device *device, size_t bytes, void **memory, tern_error *err);
+    void (*release)(tern_device *device, void *memory);
+    /* Optional: device memory over the host's, without a copy, or NULL if that cannot be had. What
+     * the device wrote there is visible after a download onto the same address. */
+    void *(*import)(tern_device *device, void *data, size_t bytes);
+    tern_status (*create_queue)(tern_device *device, void **queue, tern_error *err);
+    void (*destroy_queue)(tern_device *device, void *queue);
+    /* The host memory is borrowed until the queue has finished. */
+    tern_status (*upload)(void *queue, const tern_handle *to, const void *from, size_t bytes,
+                          tern_error *err);
+    tern_status (*download)(void *queue, void *to, const tern_handle *from, size_t bytes,
+                            tern_error *err);
+    /* Waits for all that is on the queue, and reports how it went. */
+    tern_status (*finish)(void *queue, tern_error *err);
+    /* Optional: calls `done` once, from any thread, when `finish` would no longer wait. Returns
+     * false if it will not call. */
+    bool (*notify)(void *queue, void (*done)(void *user), void *user);
+} tern_tensor_factory;
+
+struct tern_backend {
+    const char *name;
+    const tern_tensor_factory *factory; /* NULL: it works in host memory. */
+    /* Optional. Called when a network first asks for the backend; sets device->state. */
+    tern_status (*open)(tern_device *device, const tern_options *options, tern_error *err);
+    void (*close)(tern_device *device);
+    /* Not asked about nodes whose outputs are all empty. `why_not` may be NULL. */
+    bool (*supports)(const tern_device *device, const tern_node *node, tern_error *why_not);
+    /* Makes `node`, which it supports, into a step with the tern_step_ functions below. Calls for
+     * one network never overlap. */
+    tern_status (*compile)(tern_device *device, tern_compiler *compiler, tern_node *node,
+                           tern_error *err);
+};
+
+/* Compiling. Running out of memory in these is remembered and reported by the planner. */
+
+const tern_options *tern_compiler_options(const tern_compiler *compiler);
+/* The most threads that tern_pool_for will use. */
+int tern_compiler_threads(const tern_compiler *compiler);
+/* Zeroed memory that lives as long as the step; NULL if there is none. The graph's nodes, values
+ * and types live that long too, but the data of constants does not. */
+void *tern_step_alloc(tern_compiler *compiler, size_t count, size_t size);
+/* Names the kernel for profiles, as in "conv_3x3_winograd_avx2". The name is borrowed. */
+void tern_step_set(tern_compiler *compiler, const char *kernel, tern_step_fn run,
+                   const void *params);
+void tern_step_set_scratch(tern_compiler *compiler, size_t bytes);
+/* Optional: called when the step is destroyed, also if compiling fails. */
+void tern_step_on_destroy(tern_compiler *compiler, void (*destroy)(void *object), void *object);
+
+/* Adds a later node, placed on the same device and not claimed yet, to this step. The step runs at
+ * the position of its last node, so nothing before that may read what it writes. */
+void tern_step_claim(tern_compiler *compiler, tern_node *node);
+/* The sole reader of `value`, if this step could claim it; otherwise NULL. */
+tern_node *tern_step_follower(const tern_compiler *compiler, const tern_value *value);
+
+enum {
+    /* The kernel honours the handle's pitch, so the operand may be a view into a wider tensor:
+     * a part of a channel concatenation or split. */
+    TERN_STRIDED = 1 << 0,
+    /* For an input: the step's first output may be given the same memory. The planner does so only
+     * if they have the same size and nothing reads the input later. */
+    TERN_OVERWRITABLE = 1 << 1,
+};
+
+/* Declare the operands, and return their index in frame->operands: 0, 1, 2... in the order of the
+ * calls. A constant may be read like any value; reading NULL gives a zeroed handle. Every value
+ * that the step's nodes make and something else reads must be written.
+ *
+ * A step that is a lone view, Slice or Concat is dropped when its operands can share memory. Some
+ * of a Concat's inputs may be in place already: skip those whose address is their destination. */
+int tern_step_read(tern_compiler *compiler, tern_value *value, unsigned flags);
+int tern_step_write(tern_compiler *compiler, tern_value *value, unsigned flags);
+
+/* Packed weights, shared by all plans of the network that ask for the same key. The key must cover
+ * all that the contents depend on: start from the packing's name, and add each constant's key and
+ * each parameter. Leave out the input's size where you can, so that plans share. `fill` is called
+ * only if the key is new, and gets the constants through tern_value_data. The memory is aligned to
+ * TERN_ALIGNMENT, uninitialised, and lives as long as the step. */
+TERN_MUST_USE tern_status tern_step_weights(tern_compiler *compiler, tern_key key, size_t bytes,
+                                            tern_status (*fill)(void *user, void *packed,
+                                                                tern_error *err),
+                                            void *user, const void **packed, tern_error *err);
+/* The same for a device with a factory: `fill` writes host memory, which is then uploaded. */
+TERN_MUST_USE tern_status tern_step_device_weights(tern_compiler *compiler, tern_key key,
+                                                   size_t bytes,
+                                                   tern_status (*fill)(void *user, void *packed,
+                                                                       tern_error *err),
+                                                   void *user, void **memory, tern_error *err);

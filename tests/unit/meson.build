@@ -1,0 +1,18 @@
+# Each file defines test_suite() and becomes one program.
+check = dependency('check')
+unit_main = static_library('unit_main', 'main.c', dependencies: [check, lib_internal])
+
+unit_tests = {
+  'base/half': lib_internal,
+}
+
+foreach name, tested : unit_tests
+  program = executable(
+    name.underscorify(),
+    name + '_test.c',
+    link_with: unit_main,
+    dependencies: [check, tested],
+    build_by_default: false,
+  )
+  test(name, program, suite: 'unit', timeout: 300)
+endforeach
