@@ -4,6 +4,7 @@ unit_main = static_library('unit_main', 'main.c', dependencies: [check, lib_inte
 
 unit_tests = {
   'base/half': lib_internal,
+  'parsers/textproto': lib_internal,
 }
 
 foreach name, tested : unit_tests
