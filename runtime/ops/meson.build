@@ -1,0 +1,5 @@
+lib_sources += files(
+  'elements.c',
+  'functions.c',
+  'requant.c',
+)
