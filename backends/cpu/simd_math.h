@@ -1,0 +1,162 @@
+/* Elementary functions and activations on vectors, to about 1e-6. A NaN gives a NaN, and infinities
+ * and large arguments give the function's limit. */
+#pragma once
+
+#include <math.h>
+
+#include "backends/cpu/simd.h"
+#include "runtime/ops/ops.h"
+
+/* Coefficients go from the highest power to the constant. */
+TERN_INLINE vfloat vf_polynomial(vfloat x, const float *coefficients, int count)
+{
+    vfloat sum = vf_set(coefficients[0]);
+
+    TERN_UNROLL
+    for (int i = 1; i < count; i++)
+        sum = vf_fma(sum, x, vf_set(coefficients[i]));
+    return sum;
+}
+
+/* Adding this rounds a float to a whole number n, and leaves n + 127 in its low bits. */
+#define VF_EXPONENT_SHIFTER (0x1.8p23f + 127)
+
+/* exp(x - n * log(2)), where n is the whole number nearest to x / log(2). */
+TERN_INLINE vfloat vf_exp_remainder(vfloat x, vfloat n)
+{
+    static const float series[] = {0.008289291f, 0.04189782f, 0.16667652f,
+                                   0.4999915f,   0.9999997f,  1.0f};
+    const vfloat coarse = vf_fma(n, vf_set(-0.693359375f), x);
+
+    return vf_polynomial(vf_fma(n, vf_set(2.12194440e-4f), coarse), series, 6);
+}
+
+/* For x <= 0, as softmax has it. A result below the normal floats is 0. */
+TERN_INLINE vfloat vf_exp_nonpositive(vfloat x)
+{
+    const vfloat bounded = vf_max(vf_set(-88.0f), x);
+    const vfloat shifted = vf_fma(bounded, vf_set((float)M_LOG2E), vf_set(VF_EXPONENT_SHIFTER));
+    const vfloat power = (vfloat)((vuint)shifted << 23);
+
+    return vf_exp_remainder(bounded, shifted - VF_EXPONENT_SHIFTER) * power;
+}
+
+TERN_INLINE vfloat vf_exp(vfloat x)
+{
+    const vfloat bounded = vf_clamp(x, vf_set(-104.0f), vf_set(89.0f));
+    const vfloat shifted = vf_fma(bounded, vf_set((float)M_LOG2E), vf_set(VF_EXPONENT_SHIFTER));
+    /* 2^n comes in two factors, since it may itself be too large or too small for a float. */
+    const vuint exponents = ((vuint)shifted + 127) & 0x1ff;
+    const vuint half = exponents >> 1;
+
+    return vf_exp_remainder(bounded, shifted - VF_EXPONENT_SHIFTER) * (vfloat)(half << 23) *
+           (vfloat)((exponents - half) << 23);
+}
+
+TERN_INLINE vfloat vf_log(vfloat x)
+{
+    static const float series[] = {2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2.0f};
+    const uint32_t root_half_bits = 0x3f3504f3;
+    const vmask tiny = vf_less(x, vf_set(0x1p-126f));
+    /* x = m * 2^n with m within a factor of sqrt(2) of 1, and log(m) = 2 atanh(s). */
+    const vuint bits = (vuint)vf_select(tiny, x * 0x1p24f, x) - root_half_bits;
+    const vfloat n = vf_from_int((vint)bits >> 23) - vf_select(tiny, vf_set(24.0f), vf_zero());
+    const vfloat m = (vfloat)((bits & 0x7fffff) + root_half_bits);
+    const vfloat s = (m - 1.0f) / (m + 1.0f);
+    vfloat y = vf_fma(n, vf_set((float)M_LN2), s * vf_polynomial(s * s, series, 5));
+
+    y = vf_select(vf_less(x, vf_set(INFINITY)), y, x);
+    y = vf_select(vf_equal(x, vf_zero()), vf_set(-INFINITY), y);
+    return vf_select(vf_less(x, vf_zero()), vf_set(NAN), y);
+}
+
+TERN_INLINE vfloat vf_sigmoid(vfloat x)
+{
+    const vfloat e = vf_exp_nonpositive((vfloat)((vint)x | INT32_MIN));
+
+    return vf_select(vf_less(x, vf_zero()), e, vf_set(1.0f)) / (e + 1.0f);
+}
+
+TERN_INLINE vfloat vf_tanh(vfloat x)
+{
+    static const float above[] = {-5.6416772e-14f,
+                                  4.0874173e-11f,
+                                  -1.7583792e-08f,
+                                  1.0467500e-05f,
+                                  3.0360987e-03f,
+                                  1.3022555e-01f,
+                                  1.0f};
+    static const float below[] = {2.4486608e-04f, 2.4222767e-02f, 4.6355844e-01f, 1.0f};
+    const vfloat bounded = vf_clamp(x, vf_set(-9.0f), vf_set(9.0f));
+    const vfloat square = bounded * bounded;
+    const vfloat y = bounded * vf_polynomial(square, above, 7) / vf_polynomial(square, below, 4);
+
+    return vf_clamp(y, vf_set(-1.0f), vf_set(1.0f));
+}
+
+TERN_INLINE vfloat vf_erf(vfloat x)
+{
+    static const float above[] = {1.9111056e-08f, -1.9423287e-06f, 1.4728794e-04f, 3.9906135e-03f,
+                                  5.1524997e-02f, 2.0712611e-01f,  1.1283791f};
+    static const float below[] = {1.0211243e-03f, 1.4958153e-02f, 1.1797110e-01f, 5.1689196e-01f,
+                                  1.0f};
+    const vfloat square = x * x;
+    const vfloat y = x * vf_polynomial(square, above, 7) / vf_polynomial(square, below, 5);
+    const vfloat limit = (vfloat)(((vint)x & INT32_MIN) | (vint)vf_set(1.0f));
+
+    return vf_select(vf_less(vf_set(14.0f), square), limit, y);
+}
+
+TERN_INLINE vfloat vf_gelu(vfloat x)
+{
+    const vfloat half = x * 0.5f;
+
+    return vf_fma(half, vf_erf(x * (float)M_SQRT1_2), half);
+}
+
+/* (1 + tanh(u)) / 2 is sigmoid(2 u). */
+TERN_INLINE vfloat vf_gelu_tanh(vfloat x)
+{
+    const float slope = (float)(2 * M_2_SQRTPI * M_SQRT1_2);
+
+    return x * vf_sigmoid(x * vf_fma(x * x, vf_set(slope * 0.044715f), vf_set(slope)));
+}
+
+TERN_INLINE vfloat vf_hard_sigmoid(vfloat x, float alpha, float beta)
+{
+    return vf_clamp(vf_fma(x, vf_set(alpha), vf_set(beta)), vf_zero(), vf_set(1.0f));
+}
+
+/* For the kinds that can be fused, up to TERN_UNARY_GELU_TANH. It is large unless `f.kind` is a
+ * constant, so a kernel's tail does better to clamp in registers and leave the rest to
+ * vf_activate_rows. */
+TERN_INLINE vfloat vf_activate(tern_unary f, vfloat x)
+{
+    switch (f.kind) {
+    case TERN_UNARY_CLAMP:
+        return vf_clamp(x, vf_set(f.alpha), vf_set(f.beta));
+    case TERN_UNARY_LEAKY_RELU:
+        return vf_select(vf_less(x, vf_zero()), x * f.alpha, x);
+    case TERN_UNARY_SIGMOID:
+        return vf_sigmoid(x);
+    case TERN_UNARY_TANH:
+        return vf_tanh(x);
+    case TERN_UNARY_HARD_SIGMOID:
+        return vf_hard_sigmoid(x, f.alpha, f.beta);
+    case TERN_UNARY_HARD_SWISH:
+        return x * vf_hard_sigmoid(x, 1.0f / 6, 0.5f);
+    case TERN_UNARY_SILU:
+        return x * vf_sigmoid(x);
+    case TERN_UNARY_GELU:
+        return vf_gelu(x);
+    case TERN_UNARY_GELU_TANH:
+        return vf_gelu_tanh(x);
+    default:
+        return x;
+    }
+}
+
+/* Applies a fused activation in place to `rows` runs of `length` floats, `pitch` apart. */
+#define vf_activate_rows TERN_AT_LEVEL(tern_activate_rows)
+void vf_activate_rows(const tern_unary *f, float *data, int64_t rows, int64_t length,
+                      int64_t pitch);

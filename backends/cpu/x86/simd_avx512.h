@@ -1,0 +1,152 @@
+/* simd.h for AVX-512. */
+#pragma once
+
+#include <immintrin.h>
+
+#define VF_LANES 16
+#define VF_REGISTERS 32
+
+typedef float vfloat __attribute__((vector_size(64)));
+typedef int32_t vint __attribute__((vector_size(64)));
+typedef __mmask16 vmask;
+
+TERN_INLINE vfloat vf_load_part(const float *p, int n)
+{
+    return _mm512_maskz_loadu_ps((vmask)((1U << n) - 1), p);
+}
+
+TERN_INLINE void vf_store_part(float *p, vfloat v, int n)
+{
+    _mm512_mask_storeu_ps(p, (vmask)((1U << n) - 1), v);
+}
+
+TERN_INLINE vfloat vf_set(float x)
+{
+    return _mm512_set1_ps(x);
+}
+
+TERN_INLINE vfloat vf_fma(vfloat a, vfloat b, vfloat c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+TERN_INLINE vfloat vf_min(vfloat a, vfloat b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+TERN_INLINE vfloat vf_max(vfloat a, vfloat b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+TERN_INLINE vfloat vf_sqrt(vfloat v)
+{
+    return _mm512_sqrt_ps(v);
+}
+
+TERN_INLINE vfloat vf_floor(vfloat v)
+{
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+TERN_INLINE vfloat vf_ceil(vfloat v)
+{
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+}
+
+TERN_INLINE vfloat vf_round(vfloat v)
+{
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+TERN_INLINE vmask vf_less(vfloat a, vfloat b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+}
+
+TERN_INLINE vmask vf_less_equal(vfloat a, vfloat b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
+TERN_INLINE vmask vf_equal(vfloat a, vfloat b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
+}
+
+TERN_INLINE vint vi_round(vfloat v)
+{
+    return (vint)_mm512_cvtps_epi32(v);
+}
+
+TERN_INLINE vfloat vf_select(vmask mask, vfloat yes, vfloat no)
+{
+    return _mm512_mask_blend_ps(mask, no, yes);
+}
+
+TERN_INLINE bool vmask_any(vmask mask)
+{
+    return mask != 0;
+}
+
+TERN_INLINE vint vi_load_i8(const int8_t *p)
+{
+    return (vint)_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p));
+}
+
+TERN_INLINE vint vi_load_u8(const uint8_t *p)
+{
+    return (vint)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
+}
+
+TERN_INLINE void vi_store_i8(int8_t *p, vint v)
+{
+    _mm_storeu_si128((__m128i *)p, _mm512_cvtsepi32_epi8((__m512i)v));
+}
+
+TERN_INLINE void vi_store_u8(uint8_t *p, vint v)
+{
+    _mm_storeu_si128((__m128i *)p, _mm512_cvtusepi32_epi8((__m512i)(v & ~(v >> 31))));
+}
+
+TERN_INLINE vfloat vf_load_f16(const uint16_t *p)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)p));
+}
+
+TERN_INLINE void vf_store_f16(uint16_t *p, vfloat v)
+{
+    _mm256_storeu_si256((__m256i *)p, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+TERN_INLINE float vf_sum(vfloat v)
+{
+    return _mm512_reduce_add_ps(v);
+}
+
+TERN_INLINE float vf_largest(vfloat v)
+{
+    return _mm512_reduce_max_ps(v);
+}
+
+/* Each round interleaves the upper half of the rows with the lower. */
+TERN_INLINE void vf_transpose(vfloat rows[VF_LANES])
+{
+    const vint low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    const vint high = low + 8;
+
+    TERN_UNROLL
+    for (int round = 0; round < 4; round++) {
+        vfloat mixed[VF_LANES];
+
+        TERN_UNROLL
+        for (int i = 0; i < 8; i++) {
+            mixed[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + 8]);
+            mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + 8]);
+        }
+        TERN_UNROLL
+        for (int i = 0; i < VF_LANES; i++)
+            rows[i] = mixed[i];
+    }
+}
