@@ -1,0 +1,60 @@
+"""Full-size models for tests and benchmarks, made on first use and kept outside the tree.
+
+from models import model_path, sample_inputs
+"""
+
+import fcntl
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from models.samples import sample_inputs
+
+__all__ = ["FOLDER", "NAMES", "model_path", "sample_inputs"]
+
+NAMES = (
+    "mobilenet-v2.onnx",
+    "resnet-50.onnx",
+    "minilm.onnx",
+    "minilm-dynamic-int8.onnx",
+    "mobilenet-v2.tflite",
+    "resnet-50-int8.tflite",
+    "vit-b16.onnx",
+    "deeplab-v3.onnx",
+    "ssdlite.onnx",
+    "efficientnet-v2-b0.tflite",
+    "efficientnet-v2-b0-int8.tflite",
+)
+
+HERE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("TERN_CACHE", Path.home() / ".cache" / "tern-dev"))
+FOLDER = CACHE / "models"
+
+
+def makers_python():
+    """The interpreter that has PyTorch and TensorFlow, which are installed if need be."""
+    environment = CACHE / "makers"
+    python = environment / "bin" / "python"
+    unfinished = CACHE / "makers.unfinished"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "makers.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if unfinished.exists() or not python.exists():
+            unfinished.touch()
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            install = ["-m", "pip", "install", "--quiet", "-r", HERE / "requirements.txt"]
+            subprocess.run([python, *install], check=True)
+            unfinished.unlink()
+    return python
+
+
+def model_path(name):
+    """The file of one of NAMES. Making a missing one can take minutes."""
+    if name not in NAMES:
+        raise ValueError(f"no model is called {name}; there are {', '.join(NAMES)}")
+    path = FOLDER / name
+    if not path.exists():
+        command = [makers_python(), "-m", "models.make", name]
+        subprocess.run(command, cwd=HERE.parent, stdout=sys.stderr, check=True)
+    return path

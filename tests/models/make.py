@@ -1,0 +1,62 @@
+"""Makes the full-size models that are missing: all of them, or those named.
+
+From tests/, with the packages of models/requirements.txt: python -m models.make [NAME...]
+"""
+
+import fcntl
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from models import FOLDER, NAMES, sample_inputs
+
+
+def maker_of(name):
+    """Imports one framework only: each takes seconds to load."""
+    if name.endswith(".onnx"):
+        from models import onnx_models
+
+        return onnx_models
+    from models import tflite_models
+
+    return tflite_models
+
+
+def check_responds(name, path):
+    """A model whose output is constant would agree with any runtime."""
+    first, second = (
+        maker_of(name).first_output(path, sample_inputs(name, seed)).astype(np.float64).ravel()
+        for seed in (1, 2)
+    )
+    assert first.size and np.isfinite(first).all(), f"{name} gives no finite output"
+    if first.size == second.size:
+        change = np.abs(first - second).max() / np.ptp(first)
+        assert change > 0.02, f"the output of {name} changes by only {change:.1e} of its range"
+
+
+def make(name):
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with open(FOLDER / f".{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (FOLDER / name).exists():
+            return
+        with tempfile.TemporaryDirectory(dir=FOLDER, prefix=".") as scratch:
+            path = Path(scratch) / name
+            maker_of(name).MAKERS[name](path)
+            check_responds(name, path)
+            path.rename(FOLDER / name)
+    print(f"made {FOLDER / name}", flush=True)
+
+
+def main():
+    names = sys.argv[1:] or NAMES
+    if unknown := [name for name in names if name not in NAMES]:
+        sys.exit(f"no model is called {', '.join(unknown)}; there are {', '.join(NAMES)}")
+    for name in names:
+        make(name)
+
+
+if __name__ == "__main__":
+    main()
