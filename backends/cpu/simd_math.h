@@ -77,34 +77,31 @@ TERN_INLINE vfloat vf_sigmoid(vfloat x)
     return vf_select(vf_less(x, vf_zero()), e, vf_set(1.0f)) / (e + 1.0f);
 }
 
+/* This and vf_erf are minimax rational fits, up to where the function is 1 as a float. */
 TERN_INLINE vfloat vf_tanh(vfloat x)
 {
-    static const float above[] = {-5.6416772e-14f,
-                                  4.0874173e-11f,
-                                  -1.7583792e-08f,
-                                  1.0467500e-05f,
-                                  3.0360987e-03f,
-                                  1.3022555e-01f,
-                                  1.0f};
-    static const float below[] = {2.4486608e-04f, 2.4222767e-02f, 4.6355844e-01f, 1.0f};
+    static const float above[] = {1.33547898e-08f, 2.06091886e-05f, 3.49559521e-03f,
+                                  1.33810318e-01f, 1.0f};
+    static const float below[] = {7.77661483e-07f, 3.28564596e-04f, 2.58770098e-02f,
+                                  4.67143474e-01f, 1.0f};
     const vfloat bounded = vf_clamp(x, vf_set(-9.0f), vf_set(9.0f));
     const vfloat square = bounded * bounded;
-    const vfloat y = bounded * vf_polynomial(square, above, 7) / vf_polynomial(square, below, 4);
+    const vfloat y = bounded * vf_polynomial(square, above, 5) / vf_polynomial(square, below, 5);
 
     return vf_clamp(y, vf_set(-1.0f), vf_set(1.0f));
 }
 
 TERN_INLINE vfloat vf_erf(vfloat x)
 {
-    static const float above[] = {1.9111056e-08f, -1.9423287e-06f, 1.4728794e-04f, 3.9906135e-03f,
-                                  5.1524997e-02f, 2.0712611e-01f,  1.1283791f};
-    static const float below[] = {1.0211243e-03f, 1.4958153e-02f, 1.1797110e-01f, 5.1689196e-01f,
-                                  1.0f};
+    static const float above[] = {2.71464472e-04f, 7.46380913e-03f, 6.38011693e-02f,
+                                  2.89353328e-01f, 1.12837895f};
+    static const float below[] = {1.62213590e-05f, 1.88060648e-03f, 2.24398879e-02f,
+                                  1.53160187e-01f, 5.89759888e-01f, 1.0f};
     const vfloat square = x * x;
-    const vfloat y = x * vf_polynomial(square, above, 7) / vf_polynomial(square, below, 5);
+    const vfloat y = x * vf_polynomial(square, above, 5) / vf_polynomial(square, below, 6);
     const vfloat limit = (vfloat)(((vint)x & INT32_MIN) | (vint)vf_set(1.0f));
 
-    return vf_select(vf_less(vf_set(14.0f), square), limit, y);
+    return vf_select(vf_less(vf_set(3.8f * 3.8f), square), limit, y);
 }
 
 TERN_INLINE vfloat vf_gelu(vfloat x)
