@@ -16,8 +16,8 @@ typedef enum {
     /* Requests can be neither merged nor split. */
     TERN_ROWS_NONE,
     /* Every input has a fixed first dimension of 1. A run may still bring any number of rows: they
-     * go through one at a time, and the outputs are joined along their first axis (a scalar output
-     * gains one). */
+     * go through one at a time, and each output is joined along its first axis if that is 1, or
+     * else along a new one. */
     TERN_ROWS_ONE_BY_ONE,
     /* The first dimension is open, and each output row provably depends on its own input row
      * alone: requests whose other dimensions agree can be merged and split. */

@@ -1,1 +1,2 @@
 lib_sources += files('textproto.c')
+lib_sources += files('npy.c')

@@ -3,6 +3,8 @@
 
 #include "runtime/base/status.h"
 
+#define TERN_MAX_THREADS 256
+
 typedef enum {
     TERN_PRECISION_FP32,
     TERN_PRECISION_FP16,

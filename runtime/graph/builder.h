@@ -39,12 +39,21 @@ tern_value *tern_builder_fail(tern_builder *b, tern_status code, const char *fmt
 /* Zeroed memory that lives as long as the graph; NULL, and a failure, if there is none. */
 void *tern_builder_alloc(tern_builder *b, size_t count, size_t size);
 
+/* A value that no node writes: an input of the graph. */
+tern_value *tern_builder_value(tern_builder *b, const tern_type *type);
+/* Counts one operator against max-nodes, and returns tern_builder_ok. */
+bool tern_builder_spend(tern_builder *b);
+
 /* Emits a node and returns its first output. `attrs` is copied. */
 tern_value *tern_emit(tern_builder *b, const tern_op *op, const void *attrs, int n_inputs,
                       tern_value *const *inputs);
 /* The same, storing all op->n_outputs outputs. */
 void tern_emit_all(tern_builder *b, const tern_op *op, const void *attrs, int n_inputs,
                    tern_value *const *inputs, tern_value **outputs);
+
+/* Emits a node that has no rules of its own, with the given output types. */
+void tern_emit_opaque(tern_builder *b, const tern_node *node, tern_value *const *inputs,
+                      const tern_type *types, tern_value **outputs);
 
 /* Constants. */
 tern_value *tern_emit_blob(tern_builder *b, const tern_type *type, tern_blob *blob); /* Retains. */

@@ -8,5 +8,13 @@
 TERN_MUST_USE tern_status tern_value_data(tern_value *constant, const void **data, tern_error *err);
 /* True if `value` is a plain constant with exactly one element, which goes to `number`. */
 bool tern_value_scalar(tern_value *value, double *number);
-/* Frees data that the recipe can make again. */
-void tern_value_forget_data(tern_value *constant);
+
+/* Identifies a type, quantisation included. */
+tern_key tern_type_key(const tern_type *type);
+/* Identifies a constant: a small one by its contents, a large one by its blob. */
+tern_key tern_constant_key(const tern_type *type, const tern_blob *blob);
+/* Identifies what a node computes from given inputs: its operator and attributes. */
+tern_key tern_node_key(const tern_node *node);
+
+/* Constants up to this size are computed at once, and known by their contents. */
+#define TERN_SMALL_CONSTANT_BYTES 256

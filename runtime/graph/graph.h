@@ -20,6 +20,7 @@ typedef struct tern_use {
     tern_node *node;
     int index; /* Into node->inputs. */
     struct tern_use *next;
+    struct tern_use **link; /* What points to this use. */
 } tern_use;
 
 typedef struct tern_value {
@@ -36,6 +37,10 @@ typedef struct tern_value {
     tern_key key;    /* In a static graph, identifies a constant's data and type. */
     tern_node *producer;
     tern_use *uses; /* By the graph's nodes, in no order. */
+    /* Private. */
+    int last_read;           /* In a source graph, the position of its last reader. */
+    int recipe_depth;        /* How many recipes lie between it and data. */
+    struct tern_value *wide; /* The float32 result that the builder narrowed into this one. */
 } tern_value;
 
 struct tern_node {
@@ -75,6 +80,7 @@ struct tern_graph {
     tern_value **outputs; /* May repeat a value, or name an input or a constant. */
     /* Private. */
     int values_capacity;
+    int height; /* Levels of graphs, itself included; 0 until the model is finished. */
 };
 
 /* Functions that return a pointer return NULL when out of memory. Names are copied. */
@@ -96,6 +102,14 @@ TERN_MUST_USE tern_status tern_graph_set_inputs(tern_graph *graph, int count,
                                                 tern_value *const *values, tern_error *err);
 TERN_MUST_USE tern_status tern_graph_set_outputs(tern_graph *graph, int count,
                                                  tern_value *const *values, tern_error *err);
+
+/* For the builder: puts a node that lives in the graph's region before
+ * `before`, or last for NULL, and records its uses. It returns false when out of memory. */
+bool tern_graph_link_node(tern_graph *graph, tern_node *node, tern_node *before);
+/* Sets each node's position. */
+void tern_graph_number(tern_graph *graph);
+/* Lets go of the data of every constant. */
+void tern_graph_release_constants(tern_graph *graph);
 
 /* Editing. None of these allocates. */
 void tern_node_set_input(tern_node *node, int index, tern_value *value);
@@ -127,6 +141,9 @@ static inline tern_node *tern_value_sole_reader(const tern_value *value)
 {
     return value->uses && !value->uses->next && !value->is_output ? value->uses->node : NULL;
 }
+
+/* Whether nothing reads its outputs. */
+bool tern_node_is_dead(const tern_node *node);
 
 /* Prefixes `err` with "node 'name' (Origin)". */
 void tern_node_blame(const tern_node *node, tern_error *err);

@@ -29,6 +29,8 @@ typedef struct {
     tern_attachment *attachments;
     int n_graphs;
     tern_graph **graphs;
+    /* Private. */
+    int graphs_capacity;
 } tern_model;
 
 /* An empty source graph that the model owns, or NULL when out of memory. */
@@ -54,3 +56,8 @@ typedef struct {
      * name to the message. */
     tern_status (*parse)(const tern_parser_input *input, tern_model *model, tern_error *err);
 } tern_parser;
+
+/* Picks the parser by the file's content, or explains what else the file is. Defined in parsers/,
+ * so that the runtime names no format. */
+TERN_MUST_USE tern_status tern_parse_model(const tern_parser_input *input, tern_model *model,
+                                           tern_error *err);
