@@ -1,1 +1,22 @@
-lib_sources += files('family.c')
+lib_sources += files(
+  'attention.c',
+  'chain.c',
+  'conv.c',
+  'direct.c',
+  'family.c',
+  'layer.c',
+  'matmul.c',
+  'matrix.c',
+  'transposed.c',
+  'winograd.c',
+)
+cpu_kernels += {
+  'sources': files(
+    'micro/depthwise.c',
+    'micro/dots.c',
+    'micro/multiply.c',
+    'micro/table.c',
+    'micro/winograd.c',
+  ),
+  'levels': cpu_simd_levels,
+}

@@ -1,0 +1,174 @@
+/* Attention, a block of queries at a time, so that their scores stay in the cache. */
+#include "backends/cpu/float/steps.h"
+
+enum {
+    QUERIES,
+    KEYS,
+    VALUES,
+    MASK,
+    RESULT,
+};
+
+typedef struct {
+    tern_f32_matrix keys;   /* [D][T] */
+    tern_f32_matrix values; /* [T][E] */
+    float scale;
+    bool heads_inside;
+    int64_t batch;
+    int64_t heads;
+    int64_t queries;
+    int64_t mask_steps[3]; /* By batch, head and query; 0 where it is broadcast. */
+    int64_t threads;
+    int64_t query_parts;
+    int64_t block;
+    /* Scratch memory: packed keys, packed values, scores. */
+    int64_t key_floats;
+    int64_t value_floats;
+    int64_t score_pitch;
+} attention;
+
+typedef struct {
+    float *data;
+    int64_t pitch;
+} rows;
+
+/* One head's rows of an operand that has `length` of them. */
+static rows head_of(const attention *step, const tern_handle *operand, int64_t head, int64_t length)
+{
+    float *data = operand->data;
+
+    if (!step->heads_inside)
+        return (rows){data + head * length * operand->pitch, operand->pitch};
+
+    const int64_t first = head / step->heads * length * step->heads + head % step->heads;
+    return (rows){data + first * operand->pitch, step->heads * operand->pitch};
+}
+
+static void multiply(const tern_f32_matrix *matrix, const float *packed, rows a, int64_t count,
+                     rows to)
+{
+    const tern_f32_product product = {
+        .rows = count,
+        .segments = 1,
+        .depth = matrix->depth,
+        .a = a.data,
+        .a_pitch = a.pitch,
+        .out = {.data = to.data, .pitch = to.pitch},
+    };
+
+    tern_f32_matrix_multiply(matrix, packed, (tern_range){0, matrix->columns}, &product);
+}
+
+static int64_t scratch_floats(const attention *step)
+{
+    return step->key_floats + step->value_floats + step->block * step->score_pitch;
+}
+
+static void run_item(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const attention *step = run->params;
+    const tern_handle *operands = run->frame->operands;
+    const tern_f32_kernels *kernels = step->keys.kernels;
+    const int64_t head = item / step->query_parts;
+    const int64_t length = step->keys.columns;
+    const tern_range part = tern_range_part(step->queries, kernels->tile_rows, step->query_parts,
+                                            item % step->query_parts);
+    const rows q = head_of(step, &operands[QUERIES], head, step->queries);
+    const rows k = head_of(step, &operands[KEYS], head, length);
+    const rows v = head_of(step, &operands[VALUES], head, length);
+    const rows result = head_of(step, &operands[RESULT], head, step->queries);
+    const float *mask = operands[MASK].data;
+    float *keys = tern_f32_run_scratch(run, scratch_floats(step), thread);
+    float *values = keys + step->key_floats;
+    const rows scores = {values + step->value_floats, step->score_pitch};
+
+    if (mask)
+        mask += head / step->heads * step->mask_steps[0] + head % step->heads * step->mask_steps[1];
+    tern_f32_matrix_pack(&step->keys, keys, k.data, k.pitch, true);
+    tern_f32_matrix_pack(&step->values, values, v.data, v.pitch, false);
+    for (int64_t first = part.first; first < part.first + part.count; first += step->block) {
+        const int64_t count = tern_min(step->block, part.first + part.count - first);
+
+        multiply(&step->keys, keys, (rows){q.data + first * q.pitch, q.pitch}, count, scores);
+        for (int64_t i = 0; i < count; i++)
+            kernels->softmax(scores.data + i * scores.pitch, length, step->scale,
+                             mask ? mask + (first + i) * step->mask_steps[2] : NULL);
+        multiply(&step->values, values, scores, count,
+                 (rows){result.data + first * result.pitch, result.pitch});
+    }
+}
+
+static tern_status run_attention(const void *params, const tern_frame *frame, tern_error *err)
+{
+    const attention *step = params;
+
+    (void)err;
+    return tern_f32_run_items(step, frame, step->threads,
+                              step->batch * step->heads * step->query_parts, run_item);
+}
+
+static void find_mask_steps(attention *step, const tern_type *mask)
+{
+    int64_t strides[TERN_MAX_RANK];
+
+    tern_type_strides(mask, strides);
+    for (int axis = 2, own = mask->rank - 2; axis >= 0 && own >= 0; axis--, own--)
+        step->mask_steps[axis] = mask->dims[own] == 1 ? 0 : strides[own];
+}
+
+static void divide_work(attention *step, const tern_cpu *cpu, int threads)
+{
+    const tern_f32_kernels *kernels = step->keys.kernels;
+    const int64_t heads = step->batch * step->heads;
+    const int64_t tiles = tern_ceil_div(step->queries, kernels->tile_rows);
+
+    step->key_floats = tern_f32_lines(tern_f32_matrix_floats(&step->keys));
+    step->value_floats = tern_f32_lines(tern_f32_matrix_floats(&step->values));
+    step->score_pitch = tern_f32_lines(step->keys.columns);
+
+    const double work =
+        (double)(heads * step->queries) * (double)(step->key_floats + step->value_floats);
+    step->threads = tern_f32_threads_for(kernels, work, threads);
+    /* Each part of a head packs the keys and values again. */
+    step->query_parts =
+        heads % step->threads && heads < 4 * step->threads ? tern_min(step->threads, tiles) : 1;
+
+    const int64_t fitting = (int64_t)(cpu->l1_bytes / sizeof(float)) / 2 / step->score_pitch;
+    step->block =
+        tern_min(tern_clamp(fitting / kernels->tile_rows, 4, 16), tiles) * kernels->tile_rows;
+}
+
+tern_status tern_f32_compile_attention(const tern_cpu *cpu, tern_compiler *compiler,
+                                       tern_node *node, tern_error *err)
+{
+    const tern_attention_attrs *attrs = node->attrs;
+    const int64_t *q = node->inputs[QUERIES]->type.dims;
+    const int64_t *v = node->inputs[VALUES]->type.dims;
+    const int token_axis = attrs->heads_inside ? 1 : 2;
+    tern_value *mask = tern_node_input(node, MASK);
+    attention *step = tern_step_alloc(compiler, 1, sizeof *step);
+
+    if (!step)
+        return tern_no_memory(err);
+    step->scale = attrs->scale;
+    step->heads_inside = attrs->heads_inside;
+    step->batch = q[0];
+    step->heads = q[3 - token_axis];
+    step->queries = q[token_axis];
+    step->keys = tern_f32_matrix_make(cpu, q[3], v[token_axis], q[3]);
+    step->values = tern_f32_matrix_make(cpu, v[token_axis], v[3], v[token_axis]);
+    step->keys.streams = false;
+    step->values.streams = false;
+    if (mask)
+        find_mask_steps(step, &mask->type);
+    divide_work(step, cpu, tern_compiler_threads(compiler));
+
+    for (int i = QUERIES; i <= VALUES; i++)
+        tern_step_read(compiler, node->inputs[i], TERN_STRIDED);
+    tern_step_read(compiler, mask, 0);
+    tern_step_write(compiler, node->outputs[0], TERN_STRIDED);
+    tern_f32_step_set(compiler, "attention", step->keys.kernels, run_attention, step,
+                      scratch_floats(step));
+    return TERN_OK;
+}

@@ -1,0 +1,133 @@
+/* The float32 micro-kernels: one table per instruction set, built from micro/. They know nothing of
+ * graphs or threads, and touch no memory outside their operands. Pitches count floats. */
+#pragma once
+
+#include "backends/cpu/cpu.h"
+#include "runtime/base/numbers.h"
+#include "runtime/ops/ops.h"
+
+/* Where sums go, and what happens to them on the way: activation(sum + bias + addend). Rows are
+ * pixels and columns are channels. */
+typedef struct {
+    float *data;
+    int64_t pitch;
+    const float *bias;   /* One per column, or NULL. */
+    const float *addend; /* Or NULL. It may be `data`. */
+    int64_t addend_pitch;
+    const float *slopes; /* One per column, for TERN_UNARY_LEAKY_RELU. */
+    tern_unary activation;
+} tern_f32_output;
+
+/* The part of `out` that starts at a row and a column. */
+static inline tern_f32_output tern_f32_output_at(const tern_f32_output *out, int64_t row,
+                                                 int64_t column)
+{
+    tern_f32_output part = *out;
+
+    part.data += row * out->pitch + column;
+    if (part.bias)
+        part.bias += column;
+    if (part.addend)
+        part.addend += row * out->addend_pitch + column;
+    if (part.slopes)
+        part.slopes += column;
+    return part;
+}
+
+/* out = A B. A row of A is `segments` runs of `depth` floats, which is how a convolution reads its
+ * windows in place. Segment s of row r starts at
+ *
+ *     a + r * a_pitch + s * segment_pitch                              without a table,
+ *     table[r + s * table_pitch] + table_offset + s * segment_pitch    with one. */
+typedef struct {
+    int64_t rows;
+    int64_t columns;
+    int64_t segments;
+    int64_t depth;
+    const float *a;
+    int64_t a_pitch;
+    int64_t segment_pitch;
+    const float *const *table;
+    int64_t table_pitch;
+    int64_t table_offset;
+    /* B has b_depth rows, of which the product takes segments * depth, from b_start on. Its column
+     * j, or the panel that starts there, is at b + j * b_depth. */
+    const float *b;
+    int64_t b_depth;
+    int64_t b_start;
+    /* Where in a B the caller will go on, to fetch that from memory meanwhile. NULL if all of B is
+     * likely to be in the cache. */
+    const float *b_next;
+    tern_f32_output out;
+} tern_f32_product;
+
+#define TERN_DEPTHWISE_MAX_HEIGHT 32
+
+/* One output row of a depthwise convolution. The output may not be its addend. */
+typedef struct {
+    const float *rows[TERN_DEPTHWISE_MAX_HEIGHT]; /* Those under the window, without padding. */
+    int64_t row_count;
+    int64_t in_width;
+    int64_t in_pitch;
+    const float *weights; /* [row_count][kernel_width][weight_pitch] */
+    int64_t weight_pitch;
+    int64_t kernel_width;
+    int64_t stride;
+    int64_t dilation;
+    int64_t pad;
+    int64_t out_width;
+    int64_t channels;
+    tern_f32_output out;
+} tern_f32_depthwise_row;
+
+/* Winograd's F(m x m, r x r) makes m x m outputs of an r x r kernel from a patch of m + r - 1
+ * pixels a side, with one product for each pixel of the patch. Each of those has its own plane. */
+typedef struct {
+    int tile;   /* m */
+    int kernel; /* r */
+    /* From r * r runs of `count` weights to the planes. The count is a multiple of the lanes. */
+    void (*weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
+    /* From the patch's pixels, row by row. There is at least one vector of channels. */
+    void (*input)(float *planes, int64_t plane_pitch, const float *const *patch, int64_t channels);
+    /* To height x width pixels, at most the tile, of an image that is image_width wide. Reads whole
+     * vectors of the planes. */
+    void (*output)(const tern_f32_output *out, int64_t image_width, int height, int width,
+                   const float *planes, int64_t plane_pitch, int64_t channels);
+} tern_f32_winograd;
+
+enum {
+    TERN_WINOGRAD_FORMS = 3
+};
+
+typedef struct {
+    const char *level;
+    int lanes;
+    int tile_rows;     /* Of the main tile of `multiply`. */
+    int panel_vectors; /* Its width. */
+    /* B is packed in panels, each [b_depth][width], with zeros up to a whole vector. */
+    void (*multiply)(const tern_f32_product *product);
+    /* B is plain columns, [columns][b_depth]. For products too narrow to fill a vector. */
+    void (*multiply_dots)(const tern_f32_product *product);
+    void (*depthwise)(const tern_f32_depthwise_row *row);
+    const tern_f32_winograd *winograd; /* TERN_WINOGRAD_FORMS of them. */
+    /* to[c][r] = from[r][c] */
+    void (*transpose)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
+                      int64_t rows, int64_t columns);
+    /* Takes plain sums to `out`. They may be its data. */
+    void (*finish)(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
+                   int64_t columns);
+    /* to[r][c] = from[r][c] * factors[c], or a copy if there are no factors. */
+    void (*scale)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
+                  const float *factors, int64_t rows, int64_t columns);
+    /* row = softmax(scale * row + mask). The mask may be NULL. */
+    void (*softmax)(float *row, int64_t length, float scale, const float *mask);
+} tern_f32_kernels;
+
+TERN_SIMD_TABLES(tern_f32_kernels, tern_f32_kernels);
+
+/* The width in vectors of the next panel, when `left` vectors of columns remain. The last panel
+ * takes a lone vector with it, since one vector makes a poor tile. */
+static inline int64_t tern_f32_panel_vectors(int64_t left, int64_t usual)
+{
+    return left <= usual + 1 ? left : usual;
+}

@@ -1,0 +1,148 @@
+/* What the micro-kernels share: their names at this level, and the tail that ends each of them. */
+#pragma once
+
+#include "backends/cpu/float/kernels.h"
+#include "backends/cpu/simd_math.h"
+
+/* The main tile is 6 rows by this many vectors: three quarters of the registers hold sums. */
+#define TILE_ROWS 6
+#define PANEL_VECTORS (VF_REGISTERS / 8)
+
+#define f32_multiply TERN_AT_LEVEL(tern_f32_multiply)
+#define f32_multiply_dots TERN_AT_LEVEL(tern_f32_multiply_dots)
+#define f32_depthwise TERN_AT_LEVEL(tern_f32_depthwise)
+#define f32_winograd TERN_AT_LEVEL(tern_f32_winograd)
+
+void f32_multiply(const tern_f32_product *product);
+void f32_multiply_dots(const tern_f32_product *product);
+void f32_depthwise(const tern_f32_depthwise_row *row);
+extern const tern_f32_winograd f32_winograd[TERN_WINOGRAD_FORMS];
+
+/* A block of sums in registers, row by row. `rows` and `vectors` are constants. */
+typedef struct {
+    int rows;
+    int vectors;
+    int last_lanes; /* Columns in the last vector. */
+} tile_shape;
+
+TERN_INLINE vfloat load_column(const float *row, int vector, tile_shape shape)
+{
+    const float *p = row + vector * VF_LANES;
+
+    return vector < shape.vectors - 1 ? vf_load(p) : vf_load_upto(p, shape.last_lanes);
+}
+
+TERN_INLINE void start_tile(vfloat *sums, tile_shape shape, const float *bias, int64_t column)
+{
+    TERN_UNROLL
+    for (int v = 0; v < shape.vectors; v++) {
+        const vfloat first = bias ? load_column(bias + column, v, shape) : vf_zero();
+
+        TERN_UNROLL
+        for (int r = 0; r < shape.rows; r++)
+            sums[r * shape.vectors + v] = first;
+    }
+}
+
+TERN_INLINE void add_to_tile(vfloat *sums, tile_shape shape, const float *addend, int64_t pitch)
+{
+    TERN_UNROLL
+    for (int r = 0; r < shape.rows; r++, addend += pitch) {
+        TERN_UNROLL
+        for (int v = 0; v < shape.vectors; v++)
+            sums[r * shape.vectors + v] += load_column(addend, v, shape);
+    }
+}
+
+TERN_INLINE void store_tile(const vfloat *sums, tile_shape shape, float *to, int64_t pitch)
+{
+    TERN_UNROLL
+    for (int r = 0; r < shape.rows; r++, to += pitch) {
+        TERN_UNROLL
+        for (int v = 0; v < shape.vectors; v++) {
+            const int lanes = v < shape.vectors - 1 ? VF_LANES : shape.last_lanes;
+
+            vf_store_upto(to + v * VF_LANES, sums[r * shape.vectors + v], lanes);
+        }
+    }
+}
+
+TERN_INLINE void activate_tile(vfloat *sums, tile_shape shape, const tern_f32_output *out,
+                               int64_t column)
+{
+    const int count = shape.rows * shape.vectors;
+
+    if (out->activation.kind == TERN_UNARY_CLAMP) {
+        const vfloat low = vf_set(out->activation.alpha);
+
+        TERN_UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = vf_max(low, sums[i]);
+        if (out->activation.beta < INFINITY) {
+            const vfloat high = vf_set(out->activation.beta);
+
+            TERN_UNROLL
+            for (int i = 0; i < count; i++)
+                sums[i] = vf_min(high, sums[i]);
+        }
+    } else if (out->activation.kind == TERN_UNARY_LEAKY_RELU) {
+        TERN_UNROLL
+        for (int v = 0; v < shape.vectors; v++) {
+            const vfloat slope = load_column(out->slopes + column, v, shape);
+
+            TERN_UNROLL
+            for (int i = v; i < count; i += shape.vectors)
+                sums[i] = vf_select(vf_less(sums[i], vf_zero()), sums[i] * slope, sums[i]);
+        }
+    }
+}
+
+/* Adds the addend, applies a cheap activation, and stores. The bias is in the sums already. */
+TERN_INLINE void finish_tile(vfloat *sums, tile_shape shape, const tern_f32_output *out,
+                             int64_t row, int64_t column)
+{
+    const tile_shape whole = {shape.rows, shape.vectors, VF_LANES};
+    const bool is_whole = __builtin_expect(shape.last_lanes == VF_LANES, 1);
+
+    if (out->addend) {
+        const float *addend = out->addend + row * out->addend_pitch + column;
+
+        if (is_whole)
+            add_to_tile(sums, whole, addend, out->addend_pitch);
+        else
+            add_to_tile(sums, shape, addend, out->addend_pitch);
+    }
+    activate_tile(sums, shape, out, column);
+
+    float *to = out->data + row * out->pitch + column;
+    if (is_whole)
+        store_tile(sums, whole, to, out->pitch);
+    else
+        store_tile(sums, shape, to, out->pitch);
+}
+
+/* Applies an activation that finish_tile does not, while the results are still in the cache. */
+TERN_INLINE void finish_activation(const tern_f32_output *out, int64_t row, int64_t rows,
+                                   int64_t columns)
+{
+    if (out->activation.kind > TERN_UNARY_LEAKY_RELU)
+        vf_activate_rows(&out->activation, out->data + row * out->pitch, rows, columns, out->pitch);
+}
+
+TERN_INLINE void find_segment(const float **starts, int rows, const tern_f32_product *p,
+                              int64_t row, int64_t segment)
+{
+    if (p->table) {
+        const float *const *entries = p->table + segment * p->table_pitch + row;
+        const int64_t offset = p->table_offset + segment * p->segment_pitch;
+
+        TERN_UNROLL
+        for (int r = 0; r < rows; r++)
+            starts[r] = entries[r] + offset;
+    } else {
+        starts[0] = p->a + row * p->a_pitch + segment * p->segment_pitch;
+        TERN_UNROLL
+        for (int r = 1; r < rows; r++)
+            starts[r] = starts[r - 1] + p->a_pitch;
+    }
+}

@@ -1,0 +1,222 @@
+/* Products with a packed B. A is read in place, one broadcast element at a time.
+ *
+ * There is a tile for every number of rows, so that 49 rows cost 49 and not 54. */
+#include "backends/cpu/float/micro/micro.h"
+
+enum {
+    MAX_ROWS = 8, /* Each takes a general register. */
+    MAX_SUMS = 25,
+    STEPS = 4, /* Of depth in one turn of the inner loop. */
+    LINE_BYTES = 64,
+};
+
+/* One panel of a product, while its tiles are worked through. */
+typedef struct {
+    const tern_f32_product *product;
+    const float *b;
+    int64_t column;
+    int last_lanes;
+    /* The next panel is fetched a little in each turn, so memory works while the core does. */
+    uintptr_t ahead;
+    uintptr_t ahead_step;
+} panel;
+
+/* Enough to fetch a panel in the course of two tiles. */
+TERN_INLINE int lines_ahead(int vectors)
+{
+    return (STEPS * vectors * (int)sizeof(vfloat) / 2 + LINE_BYTES - 1) / LINE_BYTES;
+}
+
+/* A small tile keeps several sets of sums, or each multiply-add would wait for the one before. */
+TERN_INLINE int sets_of(tile_shape shape)
+{
+    const int count = shape.rows * shape.vectors;
+
+    return count <= VF_REGISTERS / 8 ? 4 : count <= VF_REGISTERS / 4 ? 2 : 1;
+}
+
+TERN_INLINE void one_step(vfloat *sums, tile_shape shape, const float *const *a, int64_t k,
+                          const float *b)
+{
+    vfloat weights[PANEL_VECTORS + 1];
+
+    TERN_UNROLL
+    for (int v = 0; v < shape.vectors; v++)
+        weights[v] = vf_load(b + v * VF_LANES);
+    TERN_UNROLL
+    for (int r = 0; r < shape.rows; r++) {
+        const vfloat x = vf_set(a[r][k]);
+
+        TERN_UNROLL
+        for (int v = 0; v < shape.vectors; v++)
+            sums[r * shape.vectors + v] = vf_fma(x, weights[v], sums[r * shape.vectors + v]);
+    }
+}
+
+#if TERN_SIMD_NEON
+TERN_INLINE vfloat fma_lane(vfloat sum, vfloat weights, vfloat x, int lane)
+{
+    switch (lane) {
+    case 0:
+        return vfmaq_laneq_f32(sum, weights, x, 0);
+    case 1:
+        return vfmaq_laneq_f32(sum, weights, x, 1);
+    case 2:
+        return vfmaq_laneq_f32(sum, weights, x, 2);
+    default:
+        return vfmaq_laneq_f32(sum, weights, x, 3);
+    }
+}
+
+/* One load of a row serves four steps, through the by-element multiply-add. */
+TERN_INLINE void one_turn(vfloat sums[][MAX_SUMS], tile_shape shape, const float *const *a,
+                          int64_t k, const float *b)
+{
+    vfloat x[MAX_ROWS];
+
+    TERN_UNROLL
+    for (int r = 0; r < shape.rows; r++)
+        x[r] = vf_load(a[r] + k);
+    TERN_UNROLL
+    for (int step = 0; step < STEPS; step++) {
+        vfloat *set = sums[step % sets_of(shape)];
+
+        TERN_UNROLL
+        for (int v = 0; v < shape.vectors; v++, b += VF_LANES) {
+            const vfloat weights = vf_load(b);
+
+            TERN_UNROLL
+            for (int r = 0; r < shape.rows; r++)
+                set[r * shape.vectors + v] =
+                    fma_lane(set[r * shape.vectors + v], weights, x[r], step);
+        }
+    }
+}
+#else
+TERN_INLINE void one_turn(vfloat sums[][MAX_SUMS], tile_shape shape, const float *const *a,
+                          int64_t k, const float *b)
+{
+    TERN_UNROLL
+    for (int step = 0; step < STEPS; step++)
+        one_step(sums[step % sets_of(shape)], shape, a, k + step,
+                 b + step * shape.vectors * VF_LANES);
+}
+#endif
+
+TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
+{
+    const tern_f32_product *p = job->product;
+    const int width = shape.vectors * VF_LANES;
+    const float *b = job->b;
+    const uintptr_t ahead_step = job->ahead_step;
+    uintptr_t ahead = job->ahead;
+    vfloat sums[STEPS][MAX_SUMS];
+
+    TERN_UNROLL
+    for (int set = 0; set < sets_of(shape); set++)
+        start_tile(sums[set], shape, set ? NULL : p->out.bias, job->column);
+    for (int64_t segment = 0; segment < p->segments; segment++) {
+        const int64_t whole = p->depth & -STEPS;
+        const float *a[MAX_ROWS];
+        int64_t k = 0;
+
+        find_segment(a, shape.rows, p, row, segment);
+        for (; k < whole; k += STEPS, b += STEPS * width, ahead += ahead_step) {
+            TERN_UNROLL
+            for (int line = 0; line < lines_ahead(shape.vectors); line++)
+                __builtin_prefetch((const void *)(ahead + line * LINE_BYTES), 0, 2);
+            one_turn(sums, shape, a, k, b);
+        }
+        for (; k < p->depth; k++, b += width)
+            one_step(sums[0], shape, a, k, b);
+    }
+    job->ahead = ahead;
+    TERN_UNROLL
+    for (int set = 1; set < sets_of(shape); set++) {
+        TERN_UNROLL
+        for (int i = 0; i < shape.rows * shape.vectors; i++)
+            sums[0][i] += sums[set][i];
+    }
+    finish_tile(sums[0], shape, &p->out, row, job->column);
+}
+
+typedef void (*tiles_fn)(panel *job, int64_t row, int64_t end);
+
+#define DEFINE_TILES(rows, vectors)                                                                \
+    static void tiles_##rows##x##vectors(panel *job, int64_t row, int64_t end)                     \
+    {                                                                                              \
+        for (; row < end; row += (rows))                                                           \
+            multiply_tile(job, row, (tile_shape){rows, vectors, job->last_lanes});                 \
+    }
+#define LIST_TILES(rows, vectors) [vectors][rows] = tiles_##rows##x##vectors,
+
+#define UP_TO_4(each, vectors) each(1, vectors) each(2, vectors) each(3, vectors) each(4, vectors)
+#define UP_TO_6(each, vectors) UP_TO_4(each, vectors) each(5, vectors) each(6, vectors)
+#define UP_TO_8(each, vectors) UP_TO_6(each, vectors) each(7, vectors) each(8, vectors)
+
+/* By width in vectors: the most rows whose sums leave registers for the operands. */
+#if VF_REGISTERS == 16
+static const int most_rows[] = {0, 8, 6, 4};
+#define ALL_TILES(each) UP_TO_8(each, 1) UP_TO_6(each, 2) UP_TO_4(each, 3)
+#else
+static const int most_rows[] = {0, 8, 8, 6, 6, 4};
+#define ALL_TILES(each)                                                                            \
+    UP_TO_8(each, 1) UP_TO_8(each, 2) UP_TO_6(each, 3) UP_TO_6(each, 4) UP_TO_4(each, 5)
+#endif
+
+ALL_TILES(DEFINE_TILES)
+
+static const tiles_fn tiles[PANEL_VECTORS + 2][MAX_ROWS + 1] = {ALL_TILES(LIST_TILES)};
+
+/* How the rows are shared among tiles of nearly one height, for panels of one width. */
+typedef struct {
+    int vectors;
+    int height;
+    int64_t taller_rows; /* These first rows go in tiles that are one row taller. */
+    uintptr_t ahead_step;
+} tiling;
+
+static tiling plan_tiles(const tern_f32_product *p, int vectors)
+{
+    /* 64-bit division is slow enough to show in small products. */
+    const uint32_t rows = (uint32_t)p->rows;
+    const uint32_t count = (rows + most_rows[vectors] - 1) / most_rows[vectors];
+    const uint32_t height = rows / count;
+    const uint32_t turn_bytes = STEPS * vectors * sizeof(vfloat);
+    tiling plan = {vectors, (int)height, (rows - height * count) * (height + 1), 0};
+
+    if (p->b_next)
+        plan.ahead_step = count > 1 ? (turn_bytes + count - 1) / count : turn_bytes / 2;
+    return plan;
+}
+
+void f32_multiply(const tern_f32_product *p)
+{
+    tiling plan = {0};
+
+    for (int64_t column = 0; column < p->columns;) {
+        const int64_t left = p->columns - column;
+        const int vectors =
+            (int)tern_f32_panel_vectors((left + VF_LANES - 1) / VF_LANES, PANEL_VECTORS);
+        const int64_t width = vectors * VF_LANES;
+
+        if (plan.vectors != vectors)
+            plan = plan_tiles(p, vectors);
+
+        panel job = {
+            .product = p,
+            .b = p->b + column * p->b_depth + p->b_start * width,
+            .column = column,
+            .last_lanes = (int)(VF_LANES - tern_max(width - left, 0)),
+            .ahead_step = plan.ahead_step,
+        };
+        job.ahead = (uintptr_t)job.b;
+        if (p->b_next)
+            job.ahead = (uintptr_t)(width < left ? job.b + width * p->b_depth : p->b_next);
+        if (plan.taller_rows)
+            tiles[vectors][plan.height + 1](&job, 0, plan.taller_rows);
+        tiles[vectors][plan.height](&job, plan.taller_rows, p->rows);
+        column += width;
+    }
+    finish_activation(&p->out, 0, p->rows, p->columns);
+}

@@ -1,0 +1,210 @@
+/* Transposed convolution, with no multiplications by the zeros between the inputs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/cpu/float/steps.h"
+
+typedef struct {
+    tern_f32_layer layer;
+    tern_f32_matrix matrix;
+    const float *weights;
+    const float *zeros;
+    int64_t threads;
+    int64_t scratch_floats;
+} transposed;
+
+/* Where kernel and stride are equal, each input pixel makes a block of outputs on its own: a
+ * pointwise layer with a column for each tap and channel. The item is an input row. */
+static void spread_row(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const transposed *step = run->params;
+    const tern_f32_layer *layer = &step->layer;
+    const tern_f32_matrix *matrix = &step->matrix;
+    const tern_f32_image input = tern_f32_run_input(run);
+    const int64_t width = layer->width.in;
+    const int64_t run_length = layer->width.kernel * layer->out_channels;
+    float *out = run->frame->operands[TERN_F32_OUTPUT].data;
+    tern_f32_product product = {
+        .segments = 1,
+        .depth = matrix->depth,
+        .a_pitch = input.pitch,
+        .out = layer->tail,
+    };
+
+    product.out.data = tern_f32_run_scratch(run, step->scratch_floats, thread);
+    product.out.pitch = matrix->columns;
+    for (int64_t x = 0; x < width; x += matrix->row_block) {
+        product.rows = tern_min(matrix->row_block, width - x);
+        product.a = input.data + (item * width + x) * input.pitch;
+        tern_f32_matrix_multiply(matrix, step->weights, (tern_range){0, matrix->columns}, &product);
+        for (int64_t tap = 0; tap < layer->height.kernel; tap++)
+            matrix->kernels->scale(out + ((item * layer->height.kernel + tap) * width + x) *
+                                             run_length,
+                                   run_length, product.out.data + tap * run_length, matrix->columns,
+                                   NULL, product.rows, run_length);
+    }
+}
+
+/* Adds what one tap makes of an input row to an output row. */
+static void add_tap(const transposed *step, tern_f32_image row, int64_t tap_y, int64_t tap_x,
+                    const tern_f32_output *out)
+{
+    const tern_f32_layer *layer = &step->layer;
+    const tern_f32_axis *across = &layer->width;
+    const tern_range all = {0, step->matrix.columns};
+    const int64_t channels = layer->in_channels / layer->groups;
+    const int64_t shift = tap_x * across->dilation - across->pad;
+    const int64_t first = tern_ceil_div(tern_max(-shift, 0), across->stride);
+    const int64_t end =
+        tern_min(tern_ceil_div(tern_max(across->out - shift, 0), across->stride), across->in);
+    tern_f32_product product = {
+        .segments = 1,
+        .depth = channels,
+        .a_pitch = row.pitch,
+        .b_start = (tap_y * across->kernel + tap_x) * channels,
+        .out.pitch = across->stride * out->pitch,
+        .out.addend_pitch = across->stride * out->pitch,
+    };
+
+    for (int64_t x = first; x < end; x += step->matrix.row_block) {
+        product.rows = tern_min(step->matrix.row_block, end - x);
+        for (int64_t group = 0; group < layer->groups; group++) {
+            product.a = row.data + x * row.pitch + group * channels;
+            product.out.data =
+                out->data + (x * across->stride + shift) * out->pitch + group * all.count;
+            product.out.addend = product.out.data;
+            tern_f32_matrix_multiply(&step->matrix,
+                                     step->weights + group * tern_f32_matrix_floats(&step->matrix),
+                                     all, &product);
+        }
+    }
+}
+
+/* The item is an output row. */
+static void gather_row(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const transposed *step = run->params;
+    const tern_f32_layer *layer = &step->layer;
+    const tern_f32_axis *down = &layer->height;
+    const tern_f32_kernels *kernels = step->matrix.kernels;
+    const tern_f32_image input = tern_f32_run_input(run);
+    const tern_f32_output whole = tern_f32_run_output(run, layer);
+    const tern_f32_output out = tern_f32_output_at(&whole, item * layer->width.out, 0);
+
+    (void)thread;
+    kernels->scale(out.data, out.pitch, step->zeros, 0, NULL, layer->width.out,
+                   layer->out_channels);
+    for (int64_t tap_y = 0; tap_y < down->kernel; tap_y++) {
+        const int64_t spread = item % down->out + down->pad - tap_y * down->dilation;
+
+        if (spread < 0 || spread % down->stride || spread / down->stride >= down->in)
+            continue;
+
+        const int64_t y = item / down->out * down->in + spread / down->stride;
+        const tern_f32_image row = {input.data + y * layer->width.in * input.pitch, input.pitch};
+        for (int64_t tap_x = 0; tap_x < layer->width.kernel; tap_x++)
+            add_tap(step, row, tap_y, tap_x, &out);
+    }
+    kernels->finish(&out, out.data, out.pitch, layer->width.out, layer->out_channels);
+}
+
+static tern_status run_spread(const void *params, const tern_frame *frame, tern_error *err)
+{
+    const transposed *step = params;
+
+    (void)err;
+    return tern_f32_run_items(step, frame, step->threads, step->layer.batch * step->layer.height.in,
+                              spread_row);
+}
+
+static tern_status run_gather(const void *params, const tern_frame *frame, tern_error *err)
+{
+    const transposed *step = params;
+
+    (void)err;
+    return tern_f32_run_items(step, frame, step->threads,
+                              step->layer.batch * step->layer.height.out, gather_row);
+}
+
+static bool pack_by_taps(const void *context, float *to, const float *weights)
+{
+    const transposed *step = context;
+    const tern_f32_matrix *matrix = &step->matrix;
+    const int64_t taps = tern_f32_layer_taps(&step->layer);
+    const int64_t channels = step->layer.out_channels;
+    float *by_taps = malloc((size_t)(matrix->columns * matrix->depth) * sizeof(float));
+
+    if (!by_taps)
+        return false;
+    for (int64_t tap = 0; tap < taps; tap++)
+        matrix->kernels->scale(by_taps + tap * channels * matrix->depth, matrix->depth,
+                               weights + tap * matrix->depth, taps * matrix->depth, NULL, channels,
+                               matrix->depth);
+    tern_f32_matrix_pack(matrix, to, by_taps, matrix->depth, true);
+    free(by_taps);
+    return true;
+}
+
+static bool has_no_overlap(const tern_f32_axis *axis)
+{
+    return axis->kernel == axis->stride && axis->dilation == 1 && axis->pad == 0 &&
+           axis->out == axis->in * axis->stride;
+}
+
+static tern_status prepare_spread(transposed *step, const tern_cpu *cpu, tern_compiler *compiler,
+                                  tern_error *err)
+{
+    tern_f32_layer *layer = &step->layer;
+    const int64_t taps = tern_f32_layer_taps(layer);
+
+    step->matrix = tern_f32_matrix_make(cpu, layer->in_channels, taps * layer->out_channels,
+                                        layer->in_channels);
+    step->scratch_floats = tern_min(step->matrix.row_block, layer->width.in) * step->matrix.columns;
+
+    const tern_f32_packing packing = {"f32 by taps", 0, tern_f32_matrix_floats(&step->matrix),
+                                      pack_by_taps, step};
+    TERN_TRY(tern_f32_layer_take_tail(layer, compiler, taps, err));
+    return tern_f32_layer_pack(layer, compiler, &packing, &step->weights, err);
+}
+
+static tern_status prepare_gather(transposed *step, const tern_cpu *cpu, tern_compiler *compiler,
+                                  tern_error *err)
+{
+    tern_f32_layer *layer = &step->layer;
+    const int64_t channels = layer->in_channels / layer->groups;
+
+    step->matrix = tern_f32_matrix_make(cpu, tern_f32_layer_taps(layer) * channels,
+                                        layer->out_channels / layer->groups, channels);
+    step->matrix.streams = false; /* The taps are not taken in the order in which they lie. */
+    step->zeros = tern_step_alloc(compiler, (size_t)layer->out_channels, sizeof(float));
+    if (!step->zeros)
+        return tern_no_memory(err);
+    TERN_TRY(tern_f32_layer_take_tail(layer, compiler, 1, err));
+    return tern_f32_layer_pack_matrices(layer, compiler, &step->matrix, &step->weights, err);
+}
+
+tern_status tern_f32_compile_transposed(const tern_cpu *cpu, tern_compiler *compiler,
+                                        tern_node *node, tern_error *err)
+{
+    transposed *step = tern_step_alloc(compiler, 1, sizeof *step);
+
+    if (!step)
+        return tern_no_memory(err);
+    step->layer = tern_f32_layer_of(node);
+
+    const tern_f32_layer *layer = &step->layer;
+    const bool spreads = has_no_overlap(&layer->height) && has_no_overlap(&layer->width) &&
+                         layer->groups == 1 && !tern_node_input(node, TERN_F32_NODE_RESIDUAL);
+    const double work =
+        tern_f32_layer_work(layer) / (double)(layer->height.stride * layer->width.stride);
+    TERN_TRY((spreads ? prepare_spread : prepare_gather)(step, cpu, compiler, err));
+    step->threads =
+        tern_f32_threads_for(step->matrix.kernels, work, tern_compiler_threads(compiler));
+    tern_f32_step_operands(compiler, node->inputs[0], layer, spreads ? TERN_F32_DENSE_OUTPUT : 0);
+    tern_f32_step_set(compiler, spreads ? "conv_transpose_blocks" : "conv_transpose",
+                      step->matrix.kernels, spreads ? run_spread : run_gather, step,
+                      step->scratch_floats);
+    return TERN_OK;
+}

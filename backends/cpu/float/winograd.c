@@ -1,0 +1,297 @@
+/* Convolution by Winograd's method. An item transforms a block of tiles, multiplies each plane by
+ * that plane's weights, and transforms the products back. */
+#include <stdlib.h>
+
+#include "backends/cpu/float/steps.h"
+
+enum {
+    MAX_PATCH = 36,
+    /* Weights come from memory, which takes about as long as multiplying this many tiles. */
+    TILES_PER_FETCH = 12,
+    /* The cost of transforming one vector of a plane, in vector multiply-adds. */
+    TRANSFORM_COST = 6,
+    /* Planes a multiple of 4 KiB apart would all fall into one set of the cache. */
+    PLANE_GAP = 16,
+};
+
+typedef struct {
+    tern_f32_layer layer;
+    const tern_f32_winograd *form;
+    int side;
+    tern_f32_matrix matrix; /* Of one plane. */
+    const float *weights;
+    const float *zeros;
+    int64_t tiles_across;
+    int64_t tiles_down;
+    int64_t threads;
+    tern_f32_split split;
+    int64_t in_plane; /* Floats of scratch memory for each plane. */
+    int64_t out_plane;
+    int64_t out_pitch;
+} winograd;
+
+typedef struct {
+    int64_t image;
+    int64_t y; /* Of the first output. */
+    int64_t x;
+} position;
+
+static int64_t tile_count(const winograd *step)
+{
+    return step->layer.batch * step->tiles_down * step->tiles_across;
+}
+
+static position position_of(const winograd *step, int64_t tile)
+{
+    const int64_t row = tile / step->tiles_across;
+
+    return (position){row / step->tiles_down, row % step->tiles_down * step->form->tile,
+                      tile % step->tiles_across * step->form->tile};
+}
+
+static void advance(const winograd *step, position *at)
+{
+    at->x += step->form->tile;
+    if (at->x < step->layer.width.out)
+        return;
+    at->x = 0;
+    at->y += step->form->tile;
+    if (at->y < step->layer.height.out)
+        return;
+    at->y = 0;
+    at->image++;
+}
+
+static void transform_inputs(const winograd *step, float *planes, tern_f32_image input,
+                             tern_range tiles)
+{
+    const tern_f32_layer *layer = &step->layer;
+    const tern_f32_axis down = layer->height;
+    const tern_f32_axis across = layer->width;
+    position at = position_of(step, tiles.first);
+
+    for (int64_t tile = 0; tile < tiles.count; tile++, advance(step, &at)) {
+        const float *patch[MAX_PATCH];
+        const float **next = patch;
+
+        for (int64_t y = at.y - down.pad; y < at.y - down.pad + step->side; y++) {
+            const uint64_t width = y >= 0 && y < down.in ? (uint64_t)across.in : 0;
+            const int64_t row = (at.image * down.in + y) * across.in;
+
+            for (int64_t x = at.x - across.pad; x < at.x - across.pad + step->side; x++)
+                *next++ = (uint64_t)x < width ? input.data + (row + x) * input.pitch : step->zeros;
+        }
+        step->form->input(planes + tile * layer->in_channels, step->in_plane, patch,
+                          layer->in_channels);
+    }
+}
+
+static void transform_outputs(const winograd *step, const tern_f32_output *whole,
+                              const float *planes, tern_range tiles, tern_range channels)
+{
+    const int64_t height = step->layer.height.out;
+    const int64_t width = step->layer.width.out;
+    position at = position_of(step, tiles.first);
+
+    for (int64_t tile = 0; tile < tiles.count; tile++, advance(step, &at)) {
+        const tern_f32_output out =
+            tern_f32_output_at(whole, (at.image * height + at.y) * width + at.x, channels.first);
+
+        step->form->output(&out, width, (int)tern_min(step->form->tile, height - at.y),
+                           (int)tern_min(step->form->tile, width - at.x),
+                           planes + tile * step->out_pitch, step->out_plane, channels.count);
+    }
+}
+
+static int64_t scratch_floats(const winograd *step)
+{
+    return step->side * step->side * (step->in_plane + step->out_plane);
+}
+
+static void run_item(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const winograd *step = run->params;
+    const int planes = step->side * step->side;
+    const int64_t floats = tern_f32_matrix_floats(&step->matrix);
+    const tern_range tiles =
+        tern_range_part(tile_count(step), 1, step->split.row_parts, item % step->split.row_parts);
+    const tern_range channels =
+        tern_f32_matrix_part(&step->matrix, step->split.column_parts, item / step->split.row_parts);
+    const tern_f32_output out = tern_f32_run_output(run, &step->layer);
+    float *inputs = tern_f32_run_scratch(run, scratch_floats(step), thread);
+    float *products = inputs + planes * step->in_plane;
+    tern_f32_product product = {
+        .rows = tiles.count,
+        .segments = 1,
+        .depth = step->matrix.depth,
+        .a_pitch = step->matrix.depth,
+        .out.pitch = step->out_pitch,
+    };
+    /* Whole vectors, which the output transform reads; the weights past the end are zeros. */
+    const tern_range padded = {channels.first,
+                               (int64_t)tern_round_up(channels.count, step->matrix.kernels->lanes)};
+
+    transform_inputs(step, inputs, tern_f32_run_input(run), tiles);
+    for (int plane = 0; plane < planes; plane++) {
+        product.a = inputs + plane * step->in_plane;
+        product.out.data = products + plane * step->out_plane;
+        product.b_next =
+            step->weights + (plane + 1) % planes * floats + channels.first * step->matrix.depth;
+        tern_f32_matrix_multiply(&step->matrix, step->weights + plane * floats, padded, &product);
+    }
+    transform_outputs(step, &out, products, tiles, channels);
+}
+
+static tern_status run_winograd(const void *params, const tern_frame *frame, tern_error *err)
+{
+    const winograd *step = params;
+
+    (void)err;
+    return tern_f32_run_items(step, frame, step->threads,
+                              step->split.row_parts * step->split.column_parts, run_item);
+}
+
+/* One panel at a time: packed as for direct convolution, its taps are runs that lie as the planes'
+ * panels do. */
+static bool pack_planes(const void *context, float *to, const float *weights)
+{
+    const winograd *step = context;
+    const tern_f32_matrix *matrix = &step->matrix;
+    const tern_f32_kernels *kernels = matrix->kernels;
+    const int64_t panels = tern_f32_matrix_panels(matrix);
+    tern_f32_matrix panel = *matrix;
+
+    panel.depth *= tern_f32_layer_taps(&step->layer);
+
+    float *taps = malloc((size_t)(panel.depth * (kernels->panel_vectors + 1) * kernels->lanes) *
+                         sizeof(float));
+    if (!taps)
+        return false;
+    for (int64_t i = 0; i < panels; i++) {
+        const tern_range columns = tern_f32_matrix_part(matrix, panels, i);
+
+        panel.columns = columns.count;
+        tern_f32_matrix_pack(&panel, taps, weights + columns.first * panel.depth, panel.depth,
+                             true);
+        step->form->weights(to + columns.first * matrix->depth, tern_f32_matrix_floats(matrix),
+                            taps,
+                            matrix->depth * (int64_t)tern_round_up(columns.count, kernels->lanes));
+    }
+    free(taps);
+    return true;
+}
+
+static tern_f32_matrix plane_matrix(const tern_cpu *cpu, const tern_f32_layer *layer)
+{
+    return tern_f32_matrix_make(cpu, layer->in_channels, layer->out_channels, layer->in_channels);
+}
+
+static bool is_plain(const tern_f32_axis *axis, int kernel)
+{
+    return axis->kernel == kernel && axis->stride == 1 && axis->dilation == 1;
+}
+
+/* Costs are for one image, so that every batch size makes the same choice and shares the weights.
+ */
+const tern_f32_winograd *tern_f32_winograd_for(const tern_cpu *cpu, const tern_f32_layer *layer)
+{
+    if (layer->groups > 1 || layer->node->inputs[0]->type.rank != 4 || layer->width.kernel < 3)
+        return NULL;
+
+    const tern_f32_matrix matrix = plane_matrix(cpu, layer);
+    const int lanes = matrix.kernels->lanes;
+    if (matrix.dots || layer->in_channels < lanes)
+        return NULL;
+
+    const int64_t in_vectors = tern_ceil_div(layer->in_channels, lanes);
+    const int64_t out_vectors = tern_ceil_div(layer->out_channels, lanes);
+    const double product = (double)(layer->in_channels * out_vectors);
+    const tern_f32_winograd *best = NULL;
+    /* It must win clearly, for it takes more memory and rounds more. */
+    double least = 0.8 * product * (double)(layer->height.out * layer->width.out) *
+                   (double)tern_f32_layer_taps(layer);
+
+    for (int i = 0; i < TERN_WINOGRAD_FORMS; i++) {
+        const tern_f32_winograd *form = &matrix.kernels->winograd[i];
+        const int side = form->tile + form->kernel - 1;
+        const int64_t tiles = tern_ceil_div(layer->height.out, form->tile) *
+                              tern_ceil_div(layer->width.out, form->tile);
+        const double cost = side * side *
+                            (product * (double)tern_max(tiles, TILES_PER_FETCH) +
+                             (double)tiles * (double)(in_vectors + out_vectors) * TRANSFORM_COST);
+
+        if (is_plain(&layer->height, form->kernel) && is_plain(&layer->width, form->kernel) &&
+            cost < least) {
+            best = form;
+            least = cost;
+        }
+    }
+    return best;
+}
+
+static void divide_work(winograd *step, const tern_cpu *cpu)
+{
+    const tern_f32_matrix *matrix = &step->matrix;
+    const int64_t tile_rows = matrix->kernels->tile_rows;
+    const int64_t tiles = tile_count(step);
+    const int64_t planes = step->side * step->side;
+    const int64_t l2_floats = (int64_t)(cpu->l2_bytes / sizeof(float));
+    const int64_t panels = tern_f32_matrix_panels(matrix);
+    /* Every block reads all the weights. Where those outgrow the cache, it matters more to read
+     * them seldom than to keep the block's own planes there. */
+    const bool heavy = planes * tern_f32_matrix_floats(matrix) > l2_floats / 2;
+    const int64_t fitting = l2_floats / 2 / (planes * (matrix->depth + matrix->columns));
+    const int64_t block = tern_clamp(fitting / tile_rows, heavy ? 5 : 2, 8) * tile_rows;
+    tern_f32_split *split = &step->split;
+
+    *split = (tern_f32_split){tern_ceil_div(tiles, block), 1};
+    if (split->row_parts < step->threads && heavy)
+        split->column_parts = tern_min(tern_ceil_div(step->threads, split->row_parts), panels);
+    else
+        split->row_parts =
+            tern_min(tern_ceil_div(split->row_parts, step->threads) * step->threads, tiles);
+
+    const int64_t most_tiles = tern_ceil_div(tiles, split->row_parts);
+    const int64_t widest =
+        tern_max(tern_f32_matrix_part(matrix, split->column_parts, 0).count,
+                 tern_f32_matrix_part(matrix, split->column_parts, split->column_parts - 1).count);
+    step->out_pitch = (int64_t)tern_round_up(widest, matrix->kernels->lanes);
+    step->in_plane = tern_f32_lines(most_tiles * matrix->depth) | PLANE_GAP;
+    step->out_plane = tern_f32_lines(most_tiles * step->out_pitch) | PLANE_GAP;
+}
+
+tern_status tern_f32_compile_winograd(const tern_cpu *cpu, tern_compiler *compiler,
+                                      const tern_f32_layer *layer, tern_error *err)
+{
+    static const char *const names[] = {"winograd_f2_3x3", "winograd_f4_3x3", "winograd_f2_5x5"};
+    winograd *step = tern_step_alloc(compiler, 1, sizeof *step);
+    const float *zeros = tern_step_alloc(compiler, (size_t)layer->in_channels, sizeof(float));
+
+    if (!step || !zeros)
+        return tern_no_memory(err);
+    step->layer = *layer;
+    step->zeros = zeros;
+    step->matrix = plane_matrix(cpu, layer);
+    step->form = tern_f32_winograd_for(cpu, layer);
+    step->side = step->form->tile + step->form->kernel - 1;
+    step->tiles_across = tern_ceil_div(layer->width.out, step->form->tile);
+    step->tiles_down = tern_ceil_div(layer->height.out, step->form->tile);
+
+    const tern_f32_kernels *kernels = step->matrix.kernels;
+    step->threads = tern_f32_threads_for(kernels, tern_f32_layer_work(layer) / 2,
+                                         tern_compiler_threads(compiler));
+    divide_work(step, cpu);
+
+    const tern_f32_packing packing = {
+        .name = names[step->form - kernels->winograd],
+        .variant = kernels->lanes,
+        .floats = step->side * step->side * tern_f32_matrix_floats(&step->matrix),
+        .pack = pack_planes,
+        .context = step,
+    };
+    TERN_TRY(tern_f32_layer_pack(layer, compiler, &packing, &step->weights, err));
+    tern_f32_step_operands(compiler, layer->node->inputs[0], layer, TERN_F32_IN_PLACE);
+    tern_f32_step_set(compiler, packing.name, kernels, run_winograd, step, scratch_floats(step));
+    return TERN_OK;
+}
