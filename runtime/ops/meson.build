@@ -3,3 +3,4 @@ lib_sources += files(
   'functions.c',
   'requant.c',
 )
+lib_sources += files('bitcast.c', 'detection.c')
