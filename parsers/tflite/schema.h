@@ -1,0 +1,95 @@
+/* The slot numbers of the fields of a TFLite file that Tern reads. The slots of an operator's
+ * options stand beside its translation, under builtins/. */
+#pragma once
+
+enum {
+    MODEL_VERSION = 0,
+    MODEL_OPCODES = 1,
+    MODEL_SUBGRAPHS = 2,
+    MODEL_BUFFERS = 4,
+    MODEL_METADATA = 6,
+    MODEL_SIGNATURES = 7,
+};
+
+enum {
+    OPCODE_SHORT_CODE = 0,
+    OPCODE_CUSTOM_NAME = 1,
+    OPCODE_CODE = 3
+};
+
+enum {
+    SUBGRAPH_TENSORS,
+    SUBGRAPH_INPUTS,
+    SUBGRAPH_OUTPUTS,
+    SUBGRAPH_OPERATORS,
+    SUBGRAPH_NAME
+};
+
+enum {
+    TENSOR_SHAPE = 0,
+    TENSOR_TYPE = 1,
+    TENSOR_BUFFER = 2,
+    TENSOR_NAME = 3,
+    TENSOR_QUANT = 4,
+    TENSOR_IS_VARIABLE = 5,
+    TENSOR_SPARSITY = 6,
+    TENSOR_SHAPE_SIGNATURE = 7,
+    TENSOR_HAS_RANK = 8,
+    TENSOR_EXTERNAL_BUFFER = 10,
+};
+
+enum {
+    QUANT_SCALES = 2,
+    QUANT_ZERO_POINTS = 3,
+    QUANT_DETAILS_KIND = 4,
+    QUANT_AXIS = 6
+};
+
+enum {
+    SPARSITY_ORDER,
+    SPARSITY_BLOCK_MAP,
+    SPARSITY_LEVELS
+};
+
+enum {
+    LEVEL_IS_SPARSE,
+    LEVEL_DENSE_SIZE,
+    LEVEL_SEGMENTS_KIND,
+    LEVEL_SEGMENTS,
+    LEVEL_INDICES_KIND,
+    LEVEL_INDICES,
+};
+
+enum {
+    OPERATOR_OPCODE = 0,
+    OPERATOR_INPUTS = 1,
+    OPERATOR_OUTPUTS = 2,
+    OPERATOR_OPTIONS = 4,
+    OPERATOR_CUSTOM_OPTIONS = 5,
+    OPERATOR_FAR_OPTIONS_OFFSET = 9,
+    OPERATOR_FAR_OPTIONS_SIZE = 10,
+    OPERATOR_NEWER_OPTIONS = 12,
+};
+
+enum {
+    BUFFER_DATA,
+    BUFFER_OFFSET,
+    BUFFER_SIZE
+};
+
+enum {
+    METADATA_NAME,
+    METADATA_BUFFER
+};
+
+enum {
+    SIGNATURE_INPUTS = 0,
+    SIGNATURE_OUTPUTS = 1,
+    SIGNATURE_KEY = 2,
+    SIGNATURE_SUBGRAPH = 4
+};
+
+enum {
+    BINDING_NAME,
+    BINDING_TENSOR
+};
