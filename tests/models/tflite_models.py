@@ -26,12 +26,7 @@ def calibrated(application, **options):
     """A classifier that gives logits, with batch-norm statistics set from one pass."""
     keras.utils.set_random_seed(0)
     random = np.random.default_rng(0)
-    model = application(
-        weights=None,
-        input_tensor=keras.Input((SIDE, SIDE, 3), batch_size=1),
-        classifier_activation=None,
-        **options,
-    )
+    model = application(weights=None, classifier_activation=None, **options)
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
@@ -44,9 +39,10 @@ def calibrated(application, **options):
     # Centred, so that the logits follow the image and not the features' common offset.
     weights = random.normal(0.0, 0.1, head.shape)
     head.assign(weights - weights.mean(axis=0))
-    # The model's own call would insist on its batch of 1.
-    model.call(tf.constant(images(CALIBRATION_IMAGES, SIDE)), training=True)
-    return model
+    model(images(CALIBRATION_IMAGES, SIDE), training=True)
+    # A fixed batch keeps shape arithmetic out of the file.
+    image = keras.Input((SIDE, SIDE, 3), batch_size=1)
+    return keras.Model(image, model(image, training=False))
 
 
 def convert(model, path, int8=False):
