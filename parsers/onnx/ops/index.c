@@ -1,0 +1,87 @@
+/* Reading and writing by index. */
+#include "parsers/onnx/ops/compose.h"
+
+static tern_value *lower_gather(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = c->in[0];
+    tern_value *indices = c->in[1];
+    const int axis = tern_onnx_axis(c, "axis", 0, x->type.rank);
+    const int64_t length = x->type.dims[axis];
+
+    /* One known entry is a slice, which may need no copy. */
+    if (indices->is_constant && indices->type.rank == 0 && !x->is_constant) {
+        const int64_t index = tern_builder_int(b, indices, 0);
+
+        if (index >= -length && index < length)
+            return tern_emit_squeeze(
+                b, tern_emit_narrow(b, x, axis, index < 0 ? index + length : index, 1), 1u << axis);
+    }
+    return tern_emit_gather(b, x, indices, axis);
+}
+
+static tern_value *lower_gather_elements(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_axis_attrs attrs = {tern_onnx_axis(c, "axis", 0, c->in[0]->type.rank)};
+
+    return tern_emit(b, &tern_op_gather_elements, &attrs, 2, c->in);
+}
+
+static tern_value *lower_gather_nd(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_gather_attrs attrs = {.batch_dims =
+                                         tern_onnx_axis(c, "batch_dims", 0, c->in[0]->type.rank)};
+
+    return tern_emit(b, &tern_op_gather_nd, &attrs, 2, c->in);
+}
+
+static tern_scatter_mode read_reduction(const tern_onnx_call *c)
+{
+    return (tern_scatter_mode)tern_onnx_choice(c, "reduction", "none add mul min max");
+}
+
+static tern_value *lower_scatter_elements(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_scatter_attrs attrs = {tern_onnx_axis(c, "axis", 0, c->in[0]->type.rank),
+                                      read_reduction(c)};
+
+    return tern_emit(b, &tern_op_scatter_elements, &attrs, 3, c->in);
+}
+
+static tern_value *lower_scatter_nd(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_scatter_attrs attrs = {0, read_reduction(c)};
+
+    return tern_emit(b, &tern_op_scatter_nd, &attrs, 3, c->in);
+}
+
+/* Writes each row's update into a cache, from that row's own position on. */
+static tern_value *lower_tensor_scatter(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *update = c->in[1];
+    const int rank = c->in[0]->type.rank;
+    const tern_scatter_attrs attrs = {tern_onnx_axis(c, "axis", -2, rank), TERN_SCATTER_REPLACE};
+
+    if (!tern_onnx_check_rank(b, update, "update", rank, rank))
+        return failed(b);
+
+    tern_value *steps = tern_emit_iota(b, TERN_INT64, update->type.dims[attrs.axis]);
+    tern_value *at =
+        add(b, along_axis(b, steps, attrs.axis, rank), along_axis(b, c->in[2], 0, rank));
+    if (tern_onnx_choice(c, "mode", "linear circular"))
+        at = tern_emit_binary_scalar(b, TERN_BINARY_FLOOR_MOD, at,
+                                     (double)c->in[0]->type.dims[attrs.axis]);
+    at = tern_emit_broadcast(b, at, rank, update->type.dims);
+    return tern_emit(b, &tern_op_scatter_elements, &attrs, 3,
+                     (tern_value *[]){c->in[0], at, update});
+}
+
+const tern_onnx_op tern_onnx_index_ops[] = {
+    {"Gather", lower_gather, 2, 2, 1},
+    {"GatherElements", lower_gather_elements, 2, 2, 1},
+    {"GatherND", lower_gather_nd, 2, 2, 1},
+    {"Scatter", lower_scatter_elements, 3, 3, 1},
+    {"ScatterElements", lower_scatter_elements, 3, 3, 1},
+    {"ScatterND", lower_scatter_nd, 3, 3, 1},
+    {"TensorScatter", lower_tensor_scatter, 2, 3, 1},
+    {0},
+};

@@ -1,0 +1,33 @@
+/* ONNX keeps scales and zero points beside plain integers. Where they are known when planning they
+ * become part of the type, which is what the core's quantised operators take; otherwise the same
+ * result is spelled out in arithmetic. */
+#pragma once
+
+#include "parsers/onnx/ops/compose.h"
+
+/* Integers with their parameters: one each, or one per index of `axis`. */
+typedef struct {
+    tern_value *x;
+    tern_value *scale;
+    tern_value *zero_point; /* NULL for 0. */
+    int axis;
+} tern_onnx_quantised;
+
+/* Three successive inputs, from `first` on. */
+tern_onnx_quantised tern_onnx_quantised_input(const tern_onnx_call *c, int first, int axis);
+/* x with its quantisation in its type, or NULL if that cannot be. */
+tern_value *tern_onnx_tag(tern_builder *b, tern_onnx_quantised q);
+/* The type of a result, if its parameters are known and one for the tensor. */
+bool tern_onnx_requant(tern_builder *b, tern_value *scale, tern_value *zero_point, tern_dtype dtype,
+                       tern_requant *out);
+
+/* To float32, and back to plain integers. `dtype` applies where there is no zero point. */
+tern_value *tern_onnx_dequantize(tern_builder *b, tern_onnx_quantised q);
+tern_value *tern_onnx_quantize(tern_builder *b, tern_onnx_quantised q, tern_dtype dtype);
+/* A parameter with one entry per block along `axis`, repeated to one per entry. */
+tern_value *tern_onnx_repeat_blocks(tern_builder *b, tern_value *parameter, int axis, int64_t block,
+                                    int64_t length);
+
+/* qlinear.c: MatMulInteger, whose zero points may be absent. */
+tern_value *tern_onnx_matmul_integer(tern_builder *b, tern_value *x, tern_value *y,
+                                     tern_value *x_zero, tern_value *y_zero);

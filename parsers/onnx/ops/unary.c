@@ -1,0 +1,280 @@
+/* Functions of one tensor, element by element. */
+#include "parsers/onnx/ops/compose.h"
+
+static tern_value *lower_unary(tern_builder *b, const tern_onnx_call *c)
+{
+    return tern_emit_unary(b, (tern_unary_kind)c->variant, c->in[0]);
+}
+
+static tern_value *relu(tern_builder *b, tern_value *x)
+{
+    return tern_emit_activation(b, (tern_unary){TERN_UNARY_CLAMP, 0, INFINITY}, x);
+}
+
+static tern_value *lower_relu(tern_builder *b, const tern_onnx_call *c)
+{
+    return relu(b, c->in[0]);
+}
+
+static bool is_known_limit(const tern_value *limit)
+{
+    return !limit || (limit->is_constant && tern_type_count(&limit->type) == 1);
+}
+
+static tern_value *lower_clip(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = c->in[0];
+    const bool limits_fit_float =
+        tern_dtype_is_float(x->type.dtype) && x->type.dtype != TERN_FLOAT64;
+
+    if (c->opset < 11 ||
+        (limits_fit_float && is_known_limit(c->in[1]) && is_known_limit(c->in[2]))) {
+        const float low =
+            (float)tern_builder_float(b, c->in[1], tern_onnx_float(c, "min", -INFINITY));
+        const float high =
+            (float)tern_builder_float(b, c->in[2], tern_onnx_float(c, "max", INFINITY));
+
+        return tern_emit_activation(b, (tern_unary){TERN_UNARY_CLAMP, fminf(low, high), high}, x);
+    }
+    if (c->in[1])
+        x = tern_emit_binary(b, TERN_BINARY_MAX, x, tern_emit_reshape(b, c->in[1], 0, NULL));
+    if (c->in[2])
+        x = tern_emit_binary(b, TERN_BINARY_MIN, x, tern_emit_reshape(b, c->in[2], 0, NULL));
+    return x;
+}
+
+static tern_value *lower_leaky_relu(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_unary function = {TERN_UNARY_LEAKY_RELU, tern_onnx_float(c, "alpha", 0.01f), 0};
+
+    return tern_emit_activation(b, function, c->in[0]);
+}
+
+static tern_value *lower_elu(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_unary function = {TERN_UNARY_ELU, tern_onnx_float(c, "alpha", 1), 1};
+
+    return tern_emit_activation(b, function, c->in[0]);
+}
+
+static tern_value *lower_selu(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_unary function = {TERN_UNARY_ELU, tern_onnx_float(c, "alpha", 1.67326319f),
+                                 tern_onnx_float(c, "gamma", 1.05070102f)};
+
+    return tern_emit_activation(b, function, c->in[0]);
+}
+
+static tern_value *lower_celu(tern_builder *b, const tern_onnx_call *c)
+{
+    const float alpha = tern_onnx_float(c, "alpha", 1);
+    tern_value *x = widen(b, c->in[0]);
+    tern_value *grown = tern_emit_unary(b, TERN_UNARY_EXP, times(b, x, 1.0 / alpha));
+    tern_value *below =
+        tern_emit_binary_scalar(b, TERN_BINARY_MIN, times(b, plus(b, grown, -1), alpha), 0);
+
+    return cast_like(b, add(b, relu(b, x), below), c->in[0]);
+}
+
+static tern_value *lower_hard_sigmoid(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_unary function = {TERN_UNARY_HARD_SIGMOID, tern_onnx_float(c, "alpha", 0.2f),
+                                 tern_onnx_float(c, "beta", 0.5f)};
+
+    return tern_emit_activation(b, function, c->in[0]);
+}
+
+static tern_value *lower_gelu(tern_builder *b, const tern_onnx_call *c)
+{
+    const bool approximate = tern_onnx_choice(c, "approximate", "none tanh");
+
+    return tern_emit_unary(b, approximate ? TERN_UNARY_GELU_TANH : TERN_UNARY_GELU, c->in[0]);
+}
+
+static tern_value *lower_swish(tern_builder *b, const tern_onnx_call *c)
+{
+    return tern_onnx_swish(b, c->in[0], tern_onnx_float(c, "alpha", 1));
+}
+
+tern_value *tern_onnx_swish(tern_builder *b, tern_value *x, float alpha)
+{
+    /* As one function, it can be fused into the product that makes x. */
+    tern_value *y = tern_emit_unary(b, TERN_UNARY_SILU, times(b, widen(b, x), alpha));
+
+    return alpha == 0 ? times(b, x, 0.5) : cast_like(b, times(b, y, 1.0 / alpha), x);
+}
+
+static tern_value *lower_mish(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = widen(b, c->in[0]);
+    tern_value *soft = tern_emit_unary(b, TERN_UNARY_SOFTPLUS, x);
+
+    return cast_like(b, multiply(b, x, tern_emit_unary(b, TERN_UNARY_TANH, soft)), c->in[0]);
+}
+
+static tern_value *lower_softsign(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = widen(b, c->in[0]);
+
+    return cast_like(b, divide(b, x, plus(b, tern_emit_unary(b, TERN_UNARY_ABS, x), 1)), c->in[0]);
+}
+
+static tern_value *lower_thresholded_relu(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = c->in[0];
+    tern_value *above = tern_emit_binary_scalar(b, TERN_BINARY_GREATER, widen(b, x),
+                                                tern_onnx_float(c, "alpha", 1));
+
+    return tern_emit_select(b, above, x, scalar_like(b, x, 0));
+}
+
+static tern_value *as_real(tern_builder *b, tern_value *x)
+{
+    return tern_dtype_is_float(x->type.dtype) ? widen(b, x) : tern_emit_cast(b, x, TERN_FLOAT64);
+}
+
+static tern_value *lower_shrink(tern_builder *b, const tern_onnx_call *c)
+{
+    const float bias = tern_onnx_float(c, "bias", 0);
+    const float limit = tern_onnx_float(c, "lambd", 0.5f);
+    tern_value *x = as_real(b, c->in[0]);
+    tern_value *above = tern_emit_binary_scalar(b, TERN_BINARY_GREATER, x, limit);
+    tern_value *below = tern_emit_binary_scalar(b, TERN_BINARY_LESS, x, -limit);
+    tern_value *upper = tern_emit_select(b, above, plus(b, x, -bias), scalar_like(b, x, 0));
+
+    return cast_like(b, tern_emit_select(b, below, plus(b, x, bias), upper), c->in[0]);
+}
+
+/* tanh(x / 2) * (exp(x) + 1) has no subtraction, so it is accurate near 0. */
+static tern_value *lower_expm1(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = tern_emit_cast(b, c->in[0], TERN_FLOAT64);
+    tern_value *half = tern_emit_unary(b, TERN_UNARY_TANH, times(b, x, 0.5));
+    tern_value *y = multiply(b, half, plus(b, tern_emit_unary(b, TERN_UNARY_EXP, x), 1));
+
+    return cast_like(b, y, c->in[0]);
+}
+
+/* With u = 1 + x as it was rounded, x / (u - 1) makes up for the rounding. */
+static tern_value *lower_log1p(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = widen(b, c->in[0]);
+    tern_value *u = plus(b, x, 1);
+    tern_value *kept = plus(b, u, -1);
+    tern_value *logarithm = tern_emit_unary(b, TERN_UNARY_LOG, u);
+    tern_value *exact = tern_emit_binary(b, TERN_BINARY_EQUAL, kept, x);
+    tern_value *tiny = tern_emit_binary_scalar(b, TERN_BINARY_EQUAL, u, 1);
+    tern_value *y =
+        tern_emit_select(b, exact, logarithm, multiply(b, logarithm, divide(b, x, kept)));
+
+    return cast_like(b, tern_emit_select(b, tiny, x, y), c->in[0]);
+}
+
+static tern_value *lower_is_nan(tern_builder *b, const tern_onnx_call *c)
+{
+    return tern_emit_binary(b, TERN_BINARY_NOT_EQUAL, c->in[0], c->in[0]);
+}
+
+static tern_value *lower_is_inf(tern_builder *b, const tern_onnx_call *c)
+{
+    const bool negative = tern_onnx_flag(c, "detect_negative", true);
+    const bool positive = tern_onnx_flag(c, "detect_positive", true);
+    tern_value *x = negative && positive ? tern_emit_unary(b, TERN_UNARY_ABS, c->in[0]) : c->in[0];
+
+    if (!negative && !positive)
+        return tern_emit_fill(b, TERN_BOOL, x->type.rank, x->type.dims, 0);
+    return tern_emit_binary_scalar(b, TERN_BINARY_EQUAL, x, positive ? INFINITY : -INFINITY);
+}
+
+static tern_dtype read_target(const tern_onnx_call *c)
+{
+    if (!tern_onnx_int(c, "to", 0))
+        tern_builder_fail(c->b, TERN_BAD_MODEL, "attribute 'to' is missing");
+    return tern_onnx_dtype(c, "to", TERN_FLOAT32);
+}
+
+static tern_value *lower_cast(tern_builder *b, const tern_onnx_call *c)
+{
+    return tern_emit_cast(b, c->in[0], read_target(c));
+}
+
+static tern_value *lower_cast_like(tern_builder *b, const tern_onnx_call *c)
+{
+    return cast_like(b, c->in[0], c->in[1]);
+}
+
+static tern_value *lower_bit_cast(tern_builder *b, const tern_onnx_call *c)
+{
+    const tern_requant attrs = {.dtype = read_target(c)};
+
+    /* Only 0 and 1 may be stored in a bool. */
+    if (attrs.dtype == TERN_BOOL && tern_dtype_size(c->in[0]->type.dtype) == 1)
+        return tern_emit_cast(b, c->in[0], TERN_BOOL);
+    return tern_emit(b, &tern_op_retag, &attrs, 1, c->in);
+}
+
+static tern_value *lower_dropout(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = c->in[0];
+
+    if (tern_builder_int(b, c->in[2], 0) && tern_builder_float(b, c->in[1], 0.5) != 0)
+        return tern_builder_fail(b, TERN_UNSUPPORTED,
+                                 "training mode is random; export the model for inference");
+    if (tern_onnx_wants(c, 1))
+        c->out[1] = tern_emit_fill(b, c->opset < 10 ? x->type.dtype : TERN_BOOL, x->type.rank,
+                                   x->type.dims, 1);
+    return x;
+}
+
+const tern_onnx_op tern_onnx_unary_ops[] = {
+    {"Abs", lower_unary, 1, 1, 1, TERN_UNARY_ABS},
+    {"Acos", lower_unary, 1, 1, 1, TERN_UNARY_ACOS},
+    {"Acosh", lower_unary, 1, 1, 1, TERN_UNARY_ACOSH},
+    {"Asin", lower_unary, 1, 1, 1, TERN_UNARY_ASIN},
+    {"Asinh", lower_unary, 1, 1, 1, TERN_UNARY_ASINH},
+    {"Atan", lower_unary, 1, 1, 1, TERN_UNARY_ATAN},
+    {"Atanh", lower_unary, 1, 1, 1, TERN_UNARY_ATANH},
+    {"BitCast", lower_bit_cast, 1, 1, 1},
+    {"BitwiseNot", lower_unary, 1, 1, 1, TERN_UNARY_NOT},
+    {"Cast", lower_cast, 1, 1, 1},
+    {"CastLike", lower_cast_like, 2, 2, 1},
+    {"Ceil", lower_unary, 1, 1, 1, TERN_UNARY_CEIL},
+    {"Celu", lower_celu, 1, 1, 1},
+    {"Clip", lower_clip, 1, 3, 1},
+    {"Cos", lower_unary, 1, 1, 1, TERN_UNARY_COS},
+    {"Cosh", lower_unary, 1, 1, 1, TERN_UNARY_COSH},
+    {"Dropout", lower_dropout, 1, 3, 2},
+    {"Elu", lower_elu, 1, 1, 1},
+    {"Erf", lower_unary, 1, 1, 1, TERN_UNARY_ERF},
+    {"Exp", lower_unary, 1, 1, 1, TERN_UNARY_EXP},
+    {"Expm1", lower_expm1, 1, 1, 1},
+    {"Floor", lower_unary, 1, 1, 1, TERN_UNARY_FLOOR},
+    {"Gelu", lower_gelu, 1, 1, 1},
+    {"HardSigmoid", lower_hard_sigmoid, 1, 1, 1},
+    {"HardSwish", lower_unary, 1, 1, 1, TERN_UNARY_HARD_SWISH},
+    {"IsInf", lower_is_inf, 1, 1, 1},
+    {"IsNaN", lower_is_nan, 1, 1, 1},
+    {"LeakyRelu", lower_leaky_relu, 1, 1, 1},
+    {"Log", lower_unary, 1, 1, 1, TERN_UNARY_LOG},
+    {"Log1p", lower_log1p, 1, 1, 1},
+    {"Mish", lower_mish, 1, 1, 1},
+    {"Neg", lower_unary, 1, 1, 1, TERN_UNARY_NEG},
+    {"Not", lower_unary, 1, 1, 1, TERN_UNARY_NOT},
+    {"Reciprocal", lower_unary, 1, 1, 1, TERN_UNARY_RECIPROCAL},
+    {"Relu", lower_relu, 1, 1, 1},
+    {"Round", lower_unary, 1, 1, 1, TERN_UNARY_ROUND},
+    {"Selu", lower_selu, 1, 1, 1},
+    {"Shrink", lower_shrink, 1, 1, 1},
+    {"Sigmoid", lower_unary, 1, 1, 1, TERN_UNARY_SIGMOID},
+    {"Sign", lower_unary, 1, 1, 1, TERN_UNARY_SIGN},
+    {"Sin", lower_unary, 1, 1, 1, TERN_UNARY_SIN},
+    {"Sinh", lower_unary, 1, 1, 1, TERN_UNARY_SINH},
+    {"Softplus", lower_unary, 1, 1, 1, TERN_UNARY_SOFTPLUS},
+    {"Softsign", lower_softsign, 1, 1, 1},
+    {"Sqrt", lower_unary, 1, 1, 1, TERN_UNARY_SQRT},
+    {"Swish", lower_swish, 1, 1, 1},
+    {"Tan", lower_unary, 1, 1, 1, TERN_UNARY_TAN},
+    {"Tanh", lower_unary, 1, 1, 1, TERN_UNARY_TANH},
+    {"ThresholdedRelu", lower_thresholded_relu, 1, 1, 1},
+    {0},
+};
