@@ -80,9 +80,13 @@ typedef void (*runs_fn)(const tern_f32_depthwise_row *p, int64_t x, int64_t end)
 #define RUNS_OF(each, w, s)                                                                        \
     each(w, s, 1) each(w, s, 2) each(w, s, 3) each(w, s, 4) each(w, s, 5) each(w, s, 6)            \
         each(w, s, 7) each(w, s, 8)
+#if TERN_SIMD_PORTABLE /* A last resort, which is kept small. */
+#define ALL_RUNS(each) RUNS_OF(each, 3, 1)
+#else
 #define ALL_RUNS(each)                                                                             \
     RUNS_OF(each, 3, 1)                                                                            \
     RUNS_OF(each, 3, 2) RUNS_OF(each, 5, 1) RUNS_OF(each, 5, 2) RUNS_OF(each, 7, 1)
+#endif
 
 ALL_RUNS(DEFINE_RUNS)
 

@@ -7,9 +7,11 @@
 /* The main tile is 6 rows by this many vectors: three quarters of the registers hold sums. */
 #define TILE_ROWS 6
 #define PANEL_VECTORS (VF_REGISTERS / 8)
+#define MAX_SUMS (TILE_ROWS * PANEL_VECTORS)
 
 #define f32_multiply TERN_AT_LEVEL(tern_f32_multiply)
 #define f32_multiply_dots TERN_AT_LEVEL(tern_f32_multiply_dots)
+#define f32_finish_edge TERN_AT_LEVEL(tern_f32_finish_edge)
 #define f32_depthwise TERN_AT_LEVEL(tern_f32_depthwise)
 #define f32_winograd TERN_AT_LEVEL(tern_f32_winograd)
 
@@ -67,6 +69,15 @@ TERN_INLINE void store_tile(const vfloat *sums, tile_shape shape, float *to, int
     }
 }
 
+TERN_INLINE vfloat leak(vfloat x, vfloat slope)
+{
+#if TERN_SIMD_AVX2
+    return vf_select(x, x * slope, x); /* The sign is all that it reads of a mask. */
+#else
+    return vf_select(vf_less(x, vf_zero()), x * slope, x);
+#endif
+}
+
 TERN_INLINE void activate_tile(vfloat *sums, tile_shape shape, const tern_f32_output *out,
                                int64_t column)
 {
@@ -92,33 +103,39 @@ TERN_INLINE void activate_tile(vfloat *sums, tile_shape shape, const tern_f32_ou
 
             TERN_UNROLL
             for (int i = v; i < count; i += shape.vectors)
-                sums[i] = vf_select(vf_less(sums[i], vf_zero()), sums[i] * slope, sums[i]);
+                sums[i] = leak(sums[i], slope);
         }
     }
 }
+
+TERN_INLINE void finish_in_registers(vfloat *sums, tile_shape shape, const tern_f32_output *out,
+                                     int64_t row, int64_t column)
+{
+    if (out->addend)
+        add_to_tile(sums, shape, out->addend + row * out->addend_pitch + column, out->addend_pitch);
+    activate_tile(sums, shape, out, column);
+    store_tile(sums, shape, out->data + row * out->pitch + column, out->pitch);
+}
+
+void f32_finish_edge(const vfloat *sums, tile_shape shape, const tern_f32_output *out, int64_t row,
+                     int64_t column);
 
 /* Adds the addend, applies a cheap activation, and stores. The bias is in the sums already. */
 TERN_INLINE void finish_tile(vfloat *sums, tile_shape shape, const tern_f32_output *out,
                              int64_t row, int64_t column)
 {
-    const tile_shape whole = {shape.rows, shape.vectors, VF_LANES};
-    const bool is_whole = __builtin_expect(shape.last_lanes == VF_LANES, 1);
+    vfloat copy[MAX_SUMS];
 
-    if (out->addend) {
-        const float *addend = out->addend + row * out->addend_pitch + column;
-
-        if (is_whole)
-            add_to_tile(sums, whole, addend, out->addend_pitch);
-        else
-            add_to_tile(sums, shape, addend, out->addend_pitch);
+    if (__builtin_expect(shape.last_lanes == VF_LANES, 1)) {
+        finish_in_registers(sums, (tile_shape){shape.rows, shape.vectors, VF_LANES}, out, row,
+                            column);
+        return;
     }
-    activate_tile(sums, shape, out, column);
-
-    float *to = out->data + row * out->pitch + column;
-    if (is_whole)
-        store_tile(sums, whole, to, out->pitch);
-    else
-        store_tile(sums, shape, to, out->pitch);
+    /* Partial vectors need more registers than a large tile leaves. */
+    TERN_UNROLL
+    for (int i = 0; i < shape.rows * shape.vectors; i++)
+        copy[i] = sums[i];
+    f32_finish_edge(copy, shape, out, row, column);
 }
 
 /* Applies an activation that finish_tile does not, while the results are still in the cache. */

@@ -5,8 +5,7 @@
 
 enum {
     MAX_ROWS = 8, /* Each takes a general register. */
-    MAX_SUMS = 25,
-    STEPS = 4, /* Of depth in one turn of the inner loop. */
+    STEPS = 4,    /* Of depth in one turn of the inner loop. */
     LINE_BYTES = 64,
 };
 
@@ -32,7 +31,25 @@ TERN_INLINE int sets_of(tile_shape shape)
 {
     const int count = shape.rows * shape.vectors;
 
-    return count <= VF_REGISTERS / 8 ? 4 : count <= VF_REGISTERS / 4 ? 2 : 1;
+    return count <= VF_REGISTERS / 8 ? 4 : count <= 4 + VF_REGISTERS / 8 ? 2 : 1;
+}
+
+/* sum + x * weights, in the register that holds the sum. With so few registers to spare, compilers
+ * that are left the choice move the sums about and spill some. */
+TERN_INLINE vfloat accumulate(vfloat sum, vfloat weights, vfloat x, tile_shape shape)
+{
+#if (TERN_SIMD_AVX2 && defined(__FMA__)) || (TERN_SIMD_AVX512 && defined(__AVX512F__))
+    /* With one vector, AVX-512 does better to broadcast within the multiply-add. */
+    if (shape.vectors > 1 || VF_LANES == 8) {
+        __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(x));
+        return sum;
+    }
+#elif TERN_SIMD_NEON
+    __asm__ volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum) : "w"(weights), "w"(x));
+    return sum;
+#endif
+    (void)shape;
+    return vf_fma(x, weights, sum);
 }
 
 TERN_INLINE void one_step(vfloat *sums, tile_shape shape, const float *const *a, int64_t k,
@@ -49,29 +66,33 @@ TERN_INLINE void one_step(vfloat *sums, tile_shape shape, const float *const *a,
 
         TERN_UNROLL
         for (int v = 0; v < shape.vectors; v++)
-            sums[r * shape.vectors + v] = vf_fma(x, weights[v], sums[r * shape.vectors + v]);
+            sums[r * shape.vectors + v] =
+                accumulate(sums[r * shape.vectors + v], weights[v], x, shape);
     }
 }
 
 #if TERN_SIMD_NEON
-TERN_INLINE vfloat fma_lane(vfloat sum, vfloat weights, vfloat x, int lane)
+#define FMLA(lane)                                                                                 \
+    __asm__ volatile("fmla %0.4s, %1.4s, %2.s[" #lane "]" : "+w"(sum) : "w"(weights), "w"(x))
+
+TERN_INLINE vfloat accumulate_lane(vfloat sum, vfloat weights, vfloat x, int lane)
 {
-    switch (lane) {
-    case 0:
-        return vfmaq_laneq_f32(sum, weights, x, 0);
-    case 1:
-        return vfmaq_laneq_f32(sum, weights, x, 1);
-    case 2:
-        return vfmaq_laneq_f32(sum, weights, x, 2);
-    default:
-        return vfmaq_laneq_f32(sum, weights, x, 3);
-    }
+    if (lane == 0)
+        FMLA(0);
+    else if (lane == 1)
+        FMLA(1);
+    else if (lane == 2)
+        FMLA(2);
+    else
+        FMLA(3);
+    return sum;
 }
 
 /* One load of a row serves four steps, through the by-element multiply-add. */
 TERN_INLINE void one_turn(vfloat sums[][MAX_SUMS], tile_shape shape, const float *const *a,
                           int64_t k, const float *b)
 {
+    vfloat next = vf_load(b);
     vfloat x[MAX_ROWS];
 
     TERN_UNROLL
@@ -83,12 +104,15 @@ TERN_INLINE void one_turn(vfloat sums[][MAX_SUMS], tile_shape shape, const float
 
         TERN_UNROLL
         for (int v = 0; v < shape.vectors; v++, b += VF_LANES) {
-            const vfloat weights = vf_load(b);
+            const vfloat weights = next;
 
+            /* Loading one ahead keeps a core that runs in order from waiting. */
+            if (step < STEPS - 1 || v < shape.vectors - 1)
+                next = vf_load(b + VF_LANES);
             TERN_UNROLL
             for (int r = 0; r < shape.rows; r++)
                 set[r * shape.vectors + v] =
-                    fma_lane(set[r * shape.vectors + v], weights, x[r], step);
+                    accumulate_lane(set[r * shape.vectors + v], weights, x[r], step);
         }
     }
 }

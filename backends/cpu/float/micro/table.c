@@ -33,6 +33,28 @@ static void transpose(float *to, int64_t to_pitch, const float *from, int64_t fr
     }
 }
 
+TERN_INLINE void finish_column(const vfloat *sums, tile_shape shape, int lanes,
+                               const tern_f32_output *out, int64_t row, int64_t column)
+{
+    for (int r = 0; r < shape.rows; r++) {
+        vfloat sum = sums[r * shape.vectors];
+
+        finish_in_registers(&sum, (tile_shape){1, 1, lanes}, out, row + r, column);
+    }
+}
+
+void f32_finish_edge(const vfloat *sums, tile_shape shape, const tern_f32_output *out, int64_t row,
+                     int64_t column)
+{
+    const tern_f32_output local = *out; /* Which no store can change, so it stays in registers. */
+    const int last = shape.vectors - 1;
+
+    for (int v = 0; v < last; v++)
+        finish_column(sums + v, shape, VF_LANES, &local, row, column + v * VF_LANES);
+    finish_column(sums + last, shape, shape.last_lanes % VF_LANES, &local, row,
+                  column + last * VF_LANES);
+}
+
 static void finish(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
                    int64_t columns)
 {
@@ -43,7 +65,7 @@ static void finish(const tern_f32_output *out, const float *sums, int64_t pitch,
 
             start_tile(&sum, shape, out->bias, column);
             add_to_tile(&sum, shape, sums + row * pitch + column, 0);
-            finish_tile(&sum, shape, out, row, column);
+            finish_in_registers(&sum, shape, out, row, column);
         }
     }
     finish_activation(out, 0, rows, columns);
