@@ -1,13 +1,45 @@
 /* A step of one convolution or dense layer. */
+#include "backends/cpu/backend.h"
 #include "backends/cpu/float/conv.h"
 #include "backends/cpu/float/steps.h"
 
+enum {
+    GATE = TERN_F32_OUTPUT + 1,
+    GATED_ROWS = 48,
+};
+
 typedef struct {
     tern_f32_conv conv;
+    bool gated; /* The input is first multiplied by a factor for each image and channel. */
+    int64_t scratch_floats;
     int64_t threads;
     int64_t grain; /* The pixels are cut at multiples of this. */
     tern_f32_split split;
 } direct;
+
+static void convolve_gated(const tern_f32_run *run, tern_range pixels, tern_range channels,
+                           const tern_f32_output *out, float *scratch)
+{
+    const tern_f32_conv *conv = &((const direct *)run->params)->conv;
+    const tern_handle *gate = &run->frame->operands[GATE];
+    const tern_f32_image input = tern_f32_run_input(run);
+    const int64_t per_image = tern_f32_layer_pixels(&conv->layer) / conv->layer.batch;
+    const int64_t depth = conv->layer.in_channels;
+
+    for (int64_t done = 0; done < pixels.count;) {
+        const int64_t first = pixels.first + done;
+        const int64_t left = tern_min(pixels.count - done, per_image - first % per_image);
+        const int64_t count = left < 2 * GATED_ROWS ? left : GATED_ROWS;
+        const float *factors = (const float *)gate->data + first / per_image * gate->pitch;
+        const tern_f32_output part = tern_f32_output_at(out, done, 0);
+
+        conv->matrix.kernels->scale(scratch, depth, input.data + first * input.pitch, input.pitch,
+                                    factors, count, depth);
+        tern_f32_conv_pixels(conv, (tern_f32_image){scratch, depth}, (tern_range){0, count},
+                             channels, &part, NULL);
+        done += count;
+    }
+}
 
 static void run_item(const void *context, int64_t item, int thread)
 {
@@ -20,9 +52,12 @@ static void run_item(const void *context, int64_t item, int thread)
         tern_f32_conv_channels(conv, step->split.column_parts, item / step->split.row_parts);
     const tern_f32_output whole = tern_f32_run_output(run, &conv->layer);
     const tern_f32_output out = tern_f32_output_at(&whole, pixels.first, channels.first);
+    float *scratch = tern_f32_run_scratch(run, step->scratch_floats, thread);
 
-    tern_f32_conv_pixels(conv, tern_f32_run_input(run), pixels, channels, &out,
-                         tern_f32_run_scratch(run, conv->scratch_floats, thread));
+    if (step->gated)
+        convolve_gated(run, pixels, channels, &out, scratch);
+    else
+        tern_f32_conv_pixels(conv, tern_f32_run_input(run), pixels, channels, &out, scratch);
 }
 
 static tern_status run_direct(const void *params, const tern_frame *frame, tern_error *err)
@@ -43,8 +78,9 @@ static const char *kernel_name(const tern_f32_conv *conv)
     return conv->layer.node->op == &tern_op_matmul ? "dense" : names[conv->method];
 }
 
-tern_status tern_f32_compile_direct(const tern_cpu *cpu, tern_compiler *compiler,
-                                    const tern_f32_layer *layer, tern_error *err)
+static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler,
+                           const tern_f32_layer *layer, tern_value *input, tern_value *gate,
+                           tern_error *err)
 {
     direct *step = tern_step_alloc(compiler, 1, sizeof *step);
 
@@ -66,9 +102,68 @@ tern_status tern_f32_compile_direct(const tern_cpu *cpu, tern_compiler *compiler
     step->grain = by_rows ? layer->width.out : kernels->tile_rows;
     step->split = tern_f32_matrix_split(&conv->matrix, pixels, step->grain,
                                         tern_f32_conv_panels(conv), step->threads);
-    tern_f32_step_operands(compiler, layer->node->inputs[0], layer,
+    step->gated = gate != NULL;
+    step->scratch_floats =
+        gate ? tern_min(2 * GATED_ROWS, pixels) * layer->in_channels : conv->scratch_floats;
+    tern_f32_step_operands(compiler, input, layer,
                            TERN_F32_IN_PLACE |
                                (tern_f32_conv_needs_dense_input(conv) ? TERN_F32_DENSE_INPUT : 0));
-    tern_f32_step_set(compiler, kernel_name(conv), kernels, run_direct, step, conv->scratch_floats);
+    if (gate)
+        tern_step_read(compiler, gate, TERN_STRIDED);
+    tern_f32_step_set(compiler, gate ? "gated_conv_1x1" : kernel_name(conv), kernels, run_direct,
+                      step, step->scratch_floats);
     return TERN_OK;
+}
+
+tern_status tern_f32_compile_direct(const tern_cpu *cpu, tern_compiler *compiler,
+                                    const tern_f32_layer *layer, tern_error *err)
+{
+    return compile(cpu, compiler, layer, layer->node->inputs[0], NULL, err);
+}
+
+/* Which input of a multiplication has one factor for each image and channel of the other, or -1. */
+static int gate_of(const tern_node *node)
+{
+    const tern_type *whole = &node->outputs[0]->type;
+
+    for (int i = 0; i < 2; i++) {
+        const tern_type *gate = &node->inputs[i]->type;
+
+        if (gate->rank == 4 && gate->dims[0] == whole->dims[0] && gate->dims[1] == 1 &&
+            gate->dims[2] == 1 && gate->dims[3] == whole->dims[3] &&
+            tern_type_equal(&node->inputs[1 - i]->type, whole))
+            return i;
+    }
+    return -1;
+}
+
+bool tern_f32_is_gate(const tern_node *node)
+{
+    if (node->op != &tern_op_binary)
+        return false;
+
+    const tern_binary_attrs *attrs = node->attrs;
+    tern_node *reader = tern_value_sole_reader(node->outputs[0]);
+    if (attrs->kind != TERN_BINARY_MUL || attrs->activation.kind != TERN_UNARY_IDENTITY ||
+        !reader || reader->op != &tern_op_conv || reader->inputs[0] != node->outputs[0] ||
+        !tern_f32_is_layer(reader, NULL) || node->outputs[0]->type.rank != 4 || gate_of(node) < 0)
+        return false;
+
+    const tern_f32_layer layer = tern_f32_layer_of(reader);
+    return tern_f32_layer_is_pointwise(&layer);
+}
+
+tern_status tern_f32_compile_gated(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                                   tern_error *err)
+{
+    tern_node *reader = tern_step_follower(compiler, node->outputs[0]);
+
+    if (!reader)
+        return tern_cpu_vector.compile(cpu, compiler, node, err);
+
+    const int gate = gate_of(node);
+    tern_f32_layer layer = tern_f32_layer_of(reader);
+    tern_step_claim(compiler, reader);
+    TERN_TRY(tern_f32_layer_take_tail(&layer, compiler, 1, err));
+    return compile(cpu, compiler, &layer, node->inputs[1 - gate], node->inputs[gate], err);
 }

@@ -40,7 +40,7 @@ static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why
         tern_error_set(why_not, "no kernel for a transposed convolution in three dimensions");
         return false;
     }
-    return tern_f32_is_layer(node, why_not);
+    return tern_f32_is_layer(node, why_not) || tern_f32_is_gate(node);
 }
 
 static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
@@ -48,6 +48,8 @@ static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_no
 {
     if (node->op == &tern_op_attention)
         return tern_f32_compile_attention(cpu, compiler, node, err);
+    if (node->op == &tern_op_binary)
+        return tern_f32_compile_gated(cpu, compiler, node, err);
     if (node->op == &tern_op_conv_transpose)
         return tern_f32_compile_transposed(cpu, compiler, node, err);
     if (!tern_f32_is_layer(node, NULL))

@@ -45,10 +45,10 @@ tern_f32_matrix tern_f32_matrix_make(const tern_cpu *cpu, int64_t depth, int64_t
         dots || columns > 8 ? widest : tern_f32_kernels_for(cpu, columns);
     const int64_t l1_floats = (int64_t)(cpu->l1_bytes / sizeof(float));
     const int64_t l2_floats = (int64_t)(cpu->l2_bytes / sizeof(float));
-    /* A panel of this depth stays in the first cache, or if the panels are wide, streams from the
-     * second. Shorter passes would spend too long on loading and storing their sums. */
+    /* The second cache holds a block of A, this panel and the next. Shallower passes, whose panel
+     * would fit the first cache, lose more on loading and storing their sums than they gain. */
     const int64_t deepest =
-        tern_max(l1_floats * 3 / 4 / (kernels->lanes * kernels->panel_vectors), 384);
+        tern_clamp(l2_floats / 8 / (kernels->lanes * kernels->panel_vectors), 256, 1024);
     const int64_t depth_block =
         dots ? depth
              : (int64_t)tern_round_up(tern_ceil_div(depth, tern_ceil_div(depth, deepest)), 16);
@@ -60,7 +60,7 @@ tern_f32_matrix tern_f32_matrix_make(const tern_cpu *cpu, int64_t depth, int64_t
         .dots = dots,
         .streams = depth * columns > l1_floats,
         .depth_block = depth_block,
-        .row_block = tern_clamp(l2_floats * 5 / 8 / depth_block, 48, MAX_ROW_BLOCK),
+        .row_block = tern_clamp(l2_floats * 5 / 8 / depth_block, 72, MAX_ROW_BLOCK),
     };
 }
 
