@@ -52,7 +52,8 @@ int32_t tern_multiplier_apply_wide(tern_multiplier multiplier, int64_t x)
 
 int32_t tern_quantize_float(const tern_requant *result, float x)
 {
-    const float steps = isnan(x) ? 0 : x / result->scale;
+    const float ratio = x / result->scale;
+    const float steps = isnan(ratio) ? 0 : ratio;
     const float whole = result->rounding == TERN_ROUND_FLOAT ? rintf(steps) : roundf(steps);
     const int64_t bounded = (int64_t)(fabsf(whole) < 0x1p40f ? whole : copysignf(0x1p40f, whole));
 

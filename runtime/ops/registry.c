@@ -1,0 +1,51 @@
+#include "runtime/ops/bitcast.h"
+#include "runtime/ops/detection.h"
+#include "runtime/ops/ops.h"
+
+/* In the order of docs/operators.md. */
+static const tern_op *const core_ops[] = {
+    /* Shared by both formats. */
+    &tern_op_unary,
+    &tern_op_binary,
+    &tern_op_select,
+    &tern_op_cast,
+    &tern_op_quantize,
+    &tern_op_dequantize,
+    &tern_op_retag,
+    &tern_op_dynamic_quantize,
+    &tern_op_reshape,
+    &tern_op_broadcast,
+    &tern_op_transpose,
+    &tern_op_slice,
+    &tern_op_concat,
+    &tern_op_pad,
+    &tern_op_gather,
+    &tern_op_gather_nd,
+    &tern_op_gather_elements,
+    &tern_op_scatter_nd,
+    &tern_op_scatter_elements,
+    &tern_op_non_zero,
+    &tern_op_reduce,
+    &tern_op_arg_reduce,
+    &tern_op_top_k,
+    &tern_op_cumulate,
+    &tern_op_softmax,
+    &tern_op_layer_norm,
+    &tern_op_matmul,
+    &tern_op_matmul_integer,
+    &tern_op_conv,
+    &tern_op_conv_transpose,
+    &tern_op_pool,
+    &tern_op_attention,
+    &tern_op_resize,
+    &tern_op_recurrent,
+    &tern_op_dft,
+    /* Needed by one format only. */
+    &tern_op_bitcast,
+    &tern_op_detection,
+};
+
+const tern_op *tern_op_at(int index)
+{
+    return index >= 0 && (size_t)index < TERN_COUNT_OF(core_ops) ? core_ops[index] : NULL;
+}
