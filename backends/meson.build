@@ -1,1 +1,2 @@
+lib_sources += files('builtin.c', 'ref/backend.c')
 subdir('cpu')

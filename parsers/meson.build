@@ -1,3 +1,4 @@
+lib_sources += files('builtin.c')
 subdir('common')
 subdir('onnx')
 subdir('tflite')

@@ -4,6 +4,7 @@
 #include "runtime/base/options.h"
 #include "runtime/base/tensor.h"
 #include "runtime/exec/pool.h"
+#include "runtime/exec/run.h"
 #include "runtime/graph/model.h"
 
 struct tern_binding {
@@ -36,7 +37,22 @@ typedef struct {
 
 tern_pool *tern_runtime_pool(tern_runtime *runtime);
 const tern_options *tern_runtime_options(const tern_runtime *runtime);
+/* Adds a backend, which must outlive the runtime. Fails if its name is taken. `state` becomes the
+ * device's. */
+TERN_MUST_USE tern_status tern_runtime_add_backend(tern_runtime *runtime,
+                                                   const tern_backend *backend, void *state,
+                                                   tern_error *err);
+/* Opens the backends that options->backends names, and lists them in the planner. */
+TERN_MUST_USE tern_status tern_runtime_open_devices(tern_runtime *runtime, tern_planner *planner,
+                                                    tern_error *err);
 
+/* Makes a network of a source model built in memory. It takes the model over, also if it fails. */
+TERN_MUST_USE tern_status tern_network_from_model(tern_runtime *runtime, tern_model *model,
+                                                  const tern_options *options, tern_network **out,
+                                                  tern_error *err);
+/* Visits the cached plans, oldest use first. No run may be in progress. */
+void tern_network_visit_plans(tern_network *network,
+                              void (*visit)(void *user, const tern_plan *plan), void *user);
 /* Its format and attachments. */
 const tern_model *tern_network_model(const tern_network *network);
 /* The backends that it may use, as a list with commas. */
@@ -55,3 +71,4 @@ TERN_MUST_USE tern_status tern_signature_sample_inputs(const tern_signature *sig
                                                        tern_tensor **inputs, tern_error *err);
 /* The time that the job's last run spent on a thread, without its pauses. */
 int64_t tern_job_compute_ns(const tern_job *job);
+void tern_job_set_observer(tern_job *job, tern_observer observer);

@@ -29,6 +29,9 @@ struct tern_options {
     int64_t max_loop_iterations;
     int64_t max_plans;
     int64_t max_run_ms; /* 0: no limit. */
+    /* Not settable by name: lets a model load, to be inspected, though nothing runs its stand-ins.
+     */
+    bool keep_unclaimed;
 };
 
 /* One option, for help texts and settings files. */

@@ -10,7 +10,6 @@ typedef struct tern_pool tern_pool;
 typedef struct {
     /* Private. */
     int64_t used_ns;
-    int active;
 } tern_share;
 
 /* Lives in the caller's storage from tern_pool_post until `run` is called. */
@@ -40,3 +39,16 @@ typedef void (*tern_loop_fn)(const void *context, int64_t item, int thread);
  * and then takes from the others. It costs about a microsecond, so give small work one item. A NULL
  * pool runs it all here. Loops do not nest. */
 void tern_pool_for(tern_pool *pool, int64_t count, tern_loop_fn body, const void *context);
+
+/* Brackets a run, so that idle threads know that more loops are coming, and so that a thread from
+ * outside the pool counts against its size. */
+void tern_pool_enter(tern_pool *pool);
+void tern_pool_leave(tern_pool *pool);
+
+/* Adds to the time that a share has had. */
+void tern_pool_charge(tern_pool *pool, tern_share *share, int64_t ns);
+/* Whether any task waits for a thread. Cheap. */
+bool tern_pool_is_contended(const tern_pool *pool);
+/* Whether a task that has run for `ns` since it was last charged should post itself again and
+ * return, because a waiting one has a better right to the thread. */
+bool tern_pool_should_yield(tern_pool *pool, const tern_share *share, int64_t ns);

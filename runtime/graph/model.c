@@ -1,6 +1,7 @@
 #include "runtime/graph/model.h"
 
 #include "runtime/base/list.h"
+#include "runtime/graph/op.h"
 
 /* Tracing and running recurse once per level. */
 enum {
@@ -158,6 +159,15 @@ static tern_status check_values(tern_graph *graph, tern_error *err)
     return TERN_OK;
 }
 
+static tern_status check_node(const tern_node *node, tern_error *err)
+{
+    const tern_status status = node->op->check ? node->op->check(node, err) : TERN_OK;
+
+    if (status != TERN_OK)
+        tern_node_blame(node, err);
+    return status;
+}
+
 /* Finishes a graph and those below it, and sets its height. */
 static tern_status finish_graph(tern_graph *graph, int depth, tern_error *err)
 {
@@ -173,6 +183,7 @@ static tern_status finish_graph(tern_graph *graph, int depth, tern_error *err)
 
     int height = 1;
     for (const tern_node *node = graph->first; node; node = node->next) {
+        TERN_TRY(check_node(node, err));
         for (int i = 0; i < node->n_subgraphs; i++) {
             TERN_TRY(finish_graph(node->subgraphs[i], depth + 1, err));
             if (node->subgraphs[i]->height >= height)

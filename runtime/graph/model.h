@@ -61,3 +61,5 @@ typedef struct {
  * so that the runtime names no format. */
 TERN_MUST_USE tern_status tern_parse_model(const tern_parser_input *input, tern_model *model,
                                            tern_error *err);
+/* Rewrites `err` if `path` is the folder of a model in a format that Tern does not read. */
+void tern_explain_folder(const char *path, tern_error *err);

@@ -58,6 +58,8 @@ struct tern_op {
      * output. It fails through the builder. node->inputs and node->outputs hold declared types. */
     void (*lower)(tern_builder *b, const tern_node *node, tern_value *const *inputs,
                   tern_value **outputs);
+    /* Optional, for a source operator: what can be refused at load, without shapes. */
+    tern_status (*check)(const tern_node *node, tern_error *err);
     /* Control flow that cannot be traced is run between two plans (runtime/exec/control.h). */
     tern_status (*interpret)(tern_control *control, const tern_node *node, tern_error *err);
 };

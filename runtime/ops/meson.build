@@ -32,3 +32,5 @@ lib_sources += files(
   'walk.c',
   'window.c',
 )
+lib_sources += files('bitcast.c', 'detection.c')
+lib_sources += files('source_ops.c')

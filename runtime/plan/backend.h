@@ -71,6 +71,8 @@ typedef struct {
 
 struct tern_backend {
     const char *name;
+    /* Alone in the list, it gets graphs as they were traced: no passes, and no shared views. */
+    bool is_oracle;
     const tern_tensor_factory *factory; /* NULL: it works in host memory. */
     /* Optional. Called when a network first asks for the backend; sets device->state. */
     tern_status (*open)(tern_device *device, const tern_options *options, tern_error *err);
@@ -99,7 +101,8 @@ void *tern_step_alloc(tern_compiler *compiler, size_t count, size_t size);
 void tern_step_set(tern_compiler *compiler, const char *kernel, tern_step_fn run,
                    const void *params);
 void tern_step_set_scratch(tern_compiler *compiler, size_t bytes);
-/* Optional: called when the step is destroyed, also if compiling fails. */
+/* Optional: called when the step is destroyed, also if compiling fails. Make it the last use of
+ * `object` while compiling: without memory, it is destroyed at once. */
 void tern_step_on_destroy(tern_compiler *compiler, void (*destroy)(void *object), void *object);
 
 /* Adds a later node, placed on the same device and not claimed yet, to this step. The step runs at
@@ -125,6 +128,8 @@ enum {
  * of a Concat's inputs may be in place already: skip those whose address is their destination. */
 int tern_step_read(tern_compiler *compiler, tern_value *value, unsigned flags);
 int tern_step_write(tern_compiler *compiler, tern_value *value, unsigned flags);
+/* Reads all the node's inputs and then writes all its outputs, without flags. */
+void tern_step_use_node(tern_compiler *compiler, const tern_node *node);
 
 /* Packed weights, shared by all plans of the network that ask for the same key. The key must cover
  * all that the contents depend on: start from the packing's name, and add each constant's key and

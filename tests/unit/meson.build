@@ -1,6 +1,6 @@
 # Each file defines test_suite() and becomes one program.
 check = dependency('check')
-unit_main = static_library('unit_main', 'main.c', dependencies: [check, lib_internal])
+unit_main = static_library('unit_main', 'main.c', 'models.c', dependencies: [check, lib_internal])
 
 unit_tests = {
   'base/half': lib_internal,

@@ -1,0 +1,176 @@
+#include "runtime/exec/run.h"
+
+#include <inttypes.h>
+
+#include "runtime/base/numbers.h"
+
+/* A run keeps its thread at least this long, so that short ones never pay for a pause. */
+enum {
+    SHORTEST_TURN_NS = 500000
+};
+
+static tern_status check_at(tern_run_context *run, int64_t now_ns, tern_error *err)
+{
+    if (atomic_load_explicit(&run->cancelled, memory_order_relaxed))
+        return tern_fail(err, TERN_CANCELLED, "the run was cancelled");
+    if (now_ns <= run->deadline_ns)
+        return TERN_OK;
+    if (run->deadline_is_limit)
+        return tern_fail(err, TERN_LIMIT, "the run took more than %" PRId64 " ms (max-run-ms)",
+                         run->plans->planner.options.max_run_ms);
+    return tern_fail(err, TERN_DEADLINE, "the deadline passed during the run");
+}
+
+tern_status tern_run_check(tern_run_context *run, tern_error *err)
+{
+    return check_at(run, tern_now_ns(), err);
+}
+
+static bool is_imported(const tern_workspace *workspace, const tern_place *place)
+{
+    return place->base >= TERN_MAX_SPACES &&
+           workspace->bases[place->base].memory != workspace->devices[place->space].memory;
+}
+
+void tern_run_begin_plan(tern_run_context *run, const tern_plan *plan)
+{
+    tern_workspace *workspace = run->workspace;
+
+    for (int i = 0; i < plan->n_imports; i++) {
+        const tern_import *import = &plan->imports[i];
+        tern_device *device = tern_planner_device(plan->planner, import->space);
+        void *memory = device->backend->factory->import(
+            device, workspace->bases[import->host_base].data, import->bytes);
+
+        workspace->bases[tern_plan_import_base(plan, i)] = (tern_handle){
+            .memory = memory ? memory : workspace->devices[import->space].memory,
+            .offset = memory ? 0 : import->arena_offset,
+        };
+    }
+}
+
+void tern_run_end_plan(tern_run_context *run, const tern_plan *plan, bool failed)
+{
+    const tern_workspace *workspace = run->workspace;
+
+    for (int space = 1; failed && space <= plan->planner->n_devices; space++) {
+        const tern_device *device = tern_planner_device(plan->planner, space);
+
+        if (workspace->devices[space].has_queue)
+            device->backend->factory->finish(workspace->devices[space].queue, NULL);
+    }
+    for (int i = 0; i < plan->n_imports; i++) {
+        const int space = plan->imports[i].space;
+        tern_device *device = tern_planner_device(plan->planner, space);
+        void *memory = workspace->bases[tern_plan_import_base(plan, i)].memory;
+
+        if (memory != workspace->devices[space].memory)
+            device->backend->factory->release(device, memory);
+    }
+}
+
+static tern_handle locate(const tern_handle *base, size_t offset, int64_t pitch)
+{
+    if (base->data)
+        return (tern_handle){.data = (char *)base->data + offset, .pitch = pitch};
+    return (tern_handle){.memory = base->memory, .offset = base->offset + offset, .pitch = pitch};
+}
+
+static void locate_operands(tern_workspace *workspace, const tern_step *step)
+{
+    for (int i = 0; i < step->n_operands; i++) {
+        const tern_place *place = step->operands[i].place;
+
+        if (!place)
+            workspace->operands[i] = (tern_handle){0};
+        else if (place->base == TERN_NO_BASE)
+            workspace->operands[i] = place->handle;
+        else
+            workspace->operands[i] =
+                locate(&workspace->bases[place->base], place->handle.offset, place->handle.pitch);
+    }
+}
+
+static tern_status run_kernel(tern_run_context *run, const tern_step *step, tern_error *err)
+{
+    const tern_workspace *workspace = run->workspace;
+    const tern_frame frame = {
+        .operands = workspace->operands,
+        .scratch = locate(&workspace->bases[step->space], step->scratch_offset, 0),
+        .pool = run->pool,
+        .queue = workspace->devices[step->space].queue,
+    };
+    const tern_status status = step->run(step->params, &frame, err);
+
+    if (status != TERN_OK)
+        tern_node_blame(step->nodes[0], err);
+    return status;
+}
+
+static tern_status run_step(tern_run_context *run, const tern_step *step, tern_error *err)
+{
+    const tern_tensor_factory *factory = step->device->backend->factory;
+    tern_workspace *workspace = run->workspace;
+    void *queue = workspace->devices[step->space].queue;
+    const tern_handle *operands = workspace->operands;
+
+    locate_operands(workspace, step);
+    if (step->kind == TERN_STEP_KERNEL)
+        return run_kernel(run, step, err);
+    if (step->kind == TERN_STEP_WAIT)
+        return factory->finish(queue, err);
+
+    const size_t bytes = tern_type_bytes(&step->operands[0].value->type);
+    if (step->kind == TERN_STEP_DOWNLOAD)
+        return factory->download(queue, operands[1].data, &operands[0], bytes, err);
+    if (is_imported(workspace, step->operands[1].place))
+        return TERN_OK;
+    return factory->upload(queue, &operands[1], operands[0].data, bytes, err);
+}
+
+static tern_status observe(tern_run_context *run, tern_plan *plan, const tern_step *step,
+                           int64_t start_ns, tern_error *err)
+{
+    if (step->space != TERN_HOST)
+        TERN_TRY(step->device->backend->factory->finish(run->workspace->devices[step->space].queue,
+                                                        err));
+    run->observer.step_done(run->observer.user, plan, step, start_ns, tern_now_ns());
+    return TERN_OK;
+}
+
+static tern_run_state reason_to_pause(tern_run_context *run, const tern_step *step, int64_t now_ns)
+{
+    const int64_t turn_ns = now_ns - run->resumed_ns;
+
+    if (step->kind == TERN_STEP_WAIT && step->device->backend->factory->notify) {
+        run->awaited_space = step->space;
+        return TERN_ON_DEVICE;
+    }
+    if (turn_ns > SHORTEST_TURN_NS && tern_pool_is_contended(run->pool) &&
+        tern_pool_should_yield(run->pool, run->share, turn_ns))
+        return TERN_YIELDED;
+    return TERN_RUNNING;
+}
+
+tern_status tern_run_steps(tern_run_context *run, tern_plan *plan, int *next, bool may_pause,
+                           tern_error *err)
+{
+    for (; *next < plan->n_steps; ++*next) {
+        const tern_step *step = &plan->steps[*next];
+
+        if (step->kind == TERN_STEP_VIEW)
+            continue;
+
+        const int64_t now_ns = tern_now_ns();
+        TERN_TRY(check_at(run, now_ns, err));
+        /* The step before which it paused is run without asking again. */
+        run->state = may_pause && run->state == TERN_RUNNING ? reason_to_pause(run, step, now_ns)
+                                                             : TERN_RUNNING;
+        if (run->state != TERN_RUNNING)
+            return TERN_OK;
+        TERN_TRY(run_step(run, step, err));
+        if (run->observer.step_done)
+            TERN_TRY(observe(run, plan, step, now_ns, err));
+    }
+    return TERN_OK;
+}

@@ -1,0 +1,46 @@
+/* One run in progress, and the running of a plan's steps. */
+#pragma once
+
+#include "runtime/exec/workspace.h"
+#include "runtime/plan/cache.h"
+
+/* Told of each step once it is done. With an observer, devices are waited for after every step. */
+typedef struct {
+    void (*step_done)(void *user, tern_plan *plan, const tern_step *step, int64_t start_ns,
+                      int64_t end_ns);
+    void *user;
+} tern_observer;
+
+typedef enum {
+    TERN_RUNNING,
+    TERN_YIELDED,   /* Another task should have the thread. */
+    TERN_ON_DEVICE, /* It would have to wait for `awaited_space`. */
+} tern_run_state;
+
+typedef struct {
+    tern_plan_cache *plans;
+    tern_pool *pool;
+    tern_workspace *workspace;
+    tern_observer observer;
+    atomic_bool cancelled;
+    int64_t deadline_ns;
+    bool deadline_is_limit; /* It comes from max-run-ms, not from the caller. */
+    int64_t iterations;
+    /* Pausing. `share` is NULL for a run that must keep its thread. */
+    tern_share *share;
+    int64_t resumed_ns;
+    tern_run_state state;
+    int awaited_space;
+} tern_run_context;
+
+/* Fails if the run has been cancelled or its time is up. */
+TERN_MUST_USE tern_status tern_run_check(tern_run_context *run, tern_error *err);
+
+/* Call these around tern_run_steps, once the bases of the inputs and outputs are set. After
+ * tern_run_end_plan no device touches the run's memory, even if a step failed. */
+void tern_run_begin_plan(tern_run_context *run, const tern_plan *plan);
+void tern_run_end_plan(tern_run_context *run, const tern_plan *plan, bool failed);
+/* Runs from step `*next` on. If it may pause and does, it returns TERN_OK with run->state set; call
+ * it again to go on. */
+TERN_MUST_USE tern_status tern_run_steps(tern_run_context *run, tern_plan *plan, int *next,
+                                         bool may_pause, tern_error *err);

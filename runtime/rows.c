@@ -1,0 +1,272 @@
+/* The graph is traced for two numbers of rows, and the rows are followed through both traces side
+ * by side. In each tensor, element i belongs to row (i / stride) % rows, a form that no reshape
+ * disturbs. Rows are independent if every node keeps them apart, and if nothing that the rows meet
+ * (an attribute, a constant) changes with their number. */
+#include "runtime/rows.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/ops/ops.h"
+#include "runtime/ops/source_ops.h"
+
+enum {
+    TRACES = 2
+};
+static const int64_t row_counts[TRACES] = {3, 5};
+
+/* The stride of rows in one output, given theirs in one input; 0 if the node mixes them. */
+static int64_t follow_rows(const tern_node *node, int input, int output, int64_t stride,
+                           int64_t rows)
+{
+    const tern_type *from = &node->inputs[input]->type;
+    const tern_type *to = &node->outputs[output]->type;
+
+    if (node->op->flags & TERN_OP_VIEW)
+        return stride;
+    for (int axis = 0; axis < from->rank; axis++) {
+        const int64_t inner = tern_type_span(from, axis + 1, from->rank);
+
+        if (stride % inner != 0 || from->dims[axis] % (stride / inner * rows) != 0)
+            continue;
+
+        int target = -1;
+        if (node->op->flags & TERN_OP_ELEMENTWISE)
+            target = axis + to->rank - from->rank;
+        else if (node->op->follow_axis)
+            target = node->op->follow_axis(node, input, axis, output);
+        if (target < 0 || to->dims[target] != from->dims[axis])
+            return 0;
+        return stride / inner * tern_type_span(to, target + 1, to->rank);
+    }
+    return 0;
+}
+
+static bool keeps_rows_apart(const tern_node *node, int64_t *strides, int64_t rows)
+{
+    for (int output = 0; output < node->n_outputs; output++) {
+        int64_t *result = &strides[node->outputs[output]->id];
+
+        for (int i = 0; i < node->n_inputs; i++) {
+            const tern_value *input = node->inputs[i];
+
+            if (!input || input->is_constant)
+                continue;
+
+            const int64_t stride = strides[input->id] && tern_type_count(&input->type)
+                                       ? follow_rows(node, i, output, strides[input->id], rows)
+                                       : 0;
+            if (stride == 0 || (*result && *result != stride))
+                return false;
+            *result = stride;
+        }
+    }
+    return true;
+}
+
+/* Whether two constants are one and the same piece, repeated along an axis that grows with the
+ * rows: an initial state of zeros, say, or position numbers. */
+static bool repeat_one_piece(tern_value *const pair[TRACES])
+{
+    const tern_type *type = &pair[0]->type;
+    tern_type grown = *type;
+    const void *data[TRACES];
+    int axis = 0;
+
+    while (axis < type->rank && type->dims[axis] == pair[1]->type.dims[axis])
+        axis++;
+    if (axis == type->rank)
+        return false;
+    grown.dims[axis] = type->dims[axis] / row_counts[0] * row_counts[1];
+    if (!tern_type_equal(&grown, &pair[1]->type) || tern_value_data(pair[0], &data[0], NULL) ||
+        tern_value_data(pair[1], &data[1], NULL))
+        return false;
+
+    const size_t piece = tern_type_span(type, axis + 1, type->rank) * tern_dtype_size(type->dtype);
+    for (int t = 0; t < TRACES; t++) {
+        const int64_t repeats = pair[t]->type.dims[axis];
+
+        for (int64_t i = 0; i < tern_type_span(type, 0, axis) * repeats; i++) {
+            const char *first = (const char *)data[0] + i / repeats * type->dims[axis] * piece;
+
+            if (memcmp(first, (const char *)data[t] + i * piece, piece) != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool attributes_agree(const tern_node *a, const tern_node *b)
+{
+    if (a->op == &tern_op_slice) {
+        const tern_slice_attrs *x = a->attrs;
+        const tern_slice_attrs *y = b->attrs;
+
+        return !memcmp(x->start, y->start, sizeof x->start) &&
+               !memcmp(x->step, y->step, sizeof x->step);
+    }
+    /* The attributes of these are the output's shape, which is checked anyway. */
+    return a->op == &tern_op_reshape || a->op == &tern_op_broadcast || a->op == &tern_op_resize ||
+           tern_key_equal(tern_node_key(a), tern_node_key(b));
+}
+
+static bool nodes_agree(const tern_node *a, const tern_node *b, int64_t *const strides[TRACES])
+{
+    if (a->op != b->op || a->n_inputs != b->n_inputs || !attributes_agree(a, b))
+        return false;
+    for (int i = 0; i < a->n_inputs; i++) {
+        tern_value *const pair[TRACES] = {a->inputs[i], b->inputs[i]};
+
+        if (!pair[0] != !pair[1] || (pair[0] && pair[0]->is_constant != pair[1]->is_constant))
+            return false;
+        if (pair[0] && pair[0]->is_constant && !tern_key_equal(pair[0]->key, pair[1]->key) &&
+            !repeat_one_piece(pair))
+            return false;
+    }
+    for (int i = 0; i < a->n_outputs; i++) {
+        if (strides[0][a->outputs[i]->id] != strides[1][b->outputs[i]->id] ||
+            tern_type_count(&a->outputs[i]->type) * row_counts[1] !=
+                tern_type_count(&b->outputs[i]->type) * row_counts[0])
+            return false;
+    }
+    return true;
+}
+
+static bool has_leading_rows(const tern_value *value, int64_t stride, int64_t rows)
+{
+    const tern_type *type = &value->type;
+
+    return type->rank > 0 && type->dims[0] == rows && stride > 0 &&
+           stride == tern_type_span(type, 1, type->rank);
+}
+
+/* These checks fail with TERN_UNSUPPORTED and the reason why requests cannot be merged. */
+
+static tern_status compare_nodes(const tern_trace traces[TRACES], int64_t *const strides[TRACES],
+                                 tern_error *why)
+{
+    const tern_node *a = traces[0].graph->first;
+    const tern_node *b = traces[1].graph->first;
+
+    for (; a && b; a = a->next, b = b->next) {
+        if (!keeps_rows_apart(a, strides[0], row_counts[0]) ||
+            !keeps_rows_apart(b, strides[1], row_counts[1]))
+            return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) mixes rows", a->name,
+                             a->origin);
+        if (!nodes_agree(a, b, strides))
+            return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) depends on the number of rows",
+                             a->name, a->origin);
+    }
+    if (a || b)
+        return tern_fail(why, TERN_UNSUPPORTED, "the graph depends on the number of rows");
+    return TERN_OK;
+}
+
+static tern_status compare_traces(const tern_signature *signature, const tern_trace traces[TRACES],
+                                  int64_t *const strides[TRACES], tern_error *why)
+{
+    for (int t = 0; t < TRACES; t++) {
+        const tern_graph *graph = traces[t].graph;
+
+        if (traces[t].stop)
+            return tern_fail(why, TERN_UNSUPPORTED, "shapes depend on data from node '%s' (%s) on",
+                             traces[t].stop->name, traces[t].stop->origin);
+        for (int i = 0; i < graph->n_inputs; i++) {
+            const tern_type *type = &graph->inputs[i]->type;
+
+            strides[t][graph->inputs[i]->id] = tern_type_span(type, 1, type->rank);
+        }
+    }
+    TERN_TRY(compare_nodes(traces, strides, why));
+
+    const tern_graph *graph = traces[0].graph;
+    for (int i = 0; i < signature->graph->n_outputs; i++) {
+        const tern_value *output = signature->graph->outputs[i];
+        bool fits = !output->producer && !output->is_constant;
+
+        for (int j = 0; j < graph->n_outputs; j++) {
+            if (traces[0].exports[j] == output)
+                fits = has_leading_rows(graph->outputs[j], strides[0][graph->outputs[j]->id],
+                                        row_counts[0]);
+        }
+        if (!fits)
+            return tern_fail(why, TERN_UNSUPPORTED,
+                             "output '%s' does not have one row per input row",
+                             signature->outputs[i].name);
+    }
+    return TERN_OK;
+}
+
+static tern_status prove_independence(const tern_signature *signature, tern_error *why)
+{
+    tern_trace traces[TRACES] = {0};
+    int64_t *strides[TRACES] = {0};
+    tern_status status = TERN_OK;
+
+    for (int t = 0; t < TRACES && status == TERN_OK; t++) {
+        status = tern_signature_trace(signature, row_counts[t], &traces[t], why);
+        if (status != TERN_OK) {
+            tern_error_prefix(why, "the model fails with several rows");
+            break;
+        }
+        strides[t] = calloc((size_t)traces[t].graph->n_values + 1, sizeof *strides[t]);
+        if (!strides[t])
+            status = TERN_NO_MEMORY;
+    }
+    if (status == TERN_OK)
+        status = compare_traces(signature, traces, strides, why);
+    for (int t = 0; t < TRACES; t++) {
+        tern_graph_destroy(traces[t].graph);
+        free(strides[t]);
+    }
+    return status;
+}
+
+static bool all_inputs_start_with(const tern_signature *signature, int64_t length)
+{
+    for (int i = 0; i < signature->graph->n_inputs; i++) {
+        const tern_type *type = &signature->inputs[i].type;
+
+        if (type->rank < 1 || type->dims[0] != length)
+            return false;
+    }
+    return signature->graph->n_inputs > 0;
+}
+
+static tern_status check_mergeable(const tern_signature *signature, tern_error *why)
+{
+    const tern_model *model = &signature->network->model;
+
+    if (signature->rows == TERN_ROWS_ONE_BY_ONE)
+        return tern_fail(why, TERN_UNSUPPORTED,
+                         "the batch size is fixed at 1, so rows run one at a time");
+    if (!all_inputs_start_with(signature, TERN_UNKNOWN))
+        return tern_fail(why, TERN_UNSUPPORTED, "not every input has an open first dimension");
+    /* Two traces cannot show that no other number of rows takes another branch. */
+    for (int i = 0; i < model->n_graphs; i++) {
+        for (const tern_node *node = model->graphs[i]->first; node; node = node->next) {
+            if (node->op == &tern_op_if)
+                return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) branches", node->name,
+                                 node->origin);
+        }
+    }
+
+    /* Axes of length 1 hide mixing, since operators on them vanish. */
+    tern_signature longer = *signature;
+    longer.sample_length = signature->sample_length == 1 ? 32 : signature->sample_length;
+    return prove_independence(&longer, why);
+}
+
+tern_status tern_signature_analyse_rows(tern_signature *signature, tern_error *err)
+{
+    tern_error why = {""};
+
+    signature->rows = all_inputs_start_with(signature, 1) ? TERN_ROWS_ONE_BY_ONE : TERN_ROWS_NONE;
+
+    const tern_status status = check_mergeable(signature, &why);
+    if (status == TERN_OK)
+        signature->rows = TERN_ROWS_INDEPENDENT;
+    signature->why_not_merged = tern_region_format(&signature->network->model.region, "%s",
+                                                   status == TERN_OK ? "" : why.text);
+    return status == TERN_NO_MEMORY || !signature->why_not_merged ? tern_no_memory(err) : TERN_OK;
+}
