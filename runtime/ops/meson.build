@@ -28,9 +28,8 @@ lib_sources += files(
   'requant.c',
   'resize.c',
   'scatter.c',
+  'source_ops.c',
   'unary.c',
   'walk.c',
   'window.c',
 )
-lib_sources += files('bitcast.c', 'detection.c')
-lib_sources += files('source_ops.c')
