@@ -1,1 +1,26 @@
 program_sources += files('flags.c')
+
+bundled_bytes = []
+foreach name : ['model.onnx', 'labels.txt']
+  bundled_bytes += custom_target(
+    input: 'bundled' / name,
+    output: name + '.inc',
+    command: [find_program('../api/embed.sh'), '@INPUT@'],
+    capture: true,
+  )
+endforeach
+
+program_sources += bundled_bytes
+program_sources += files(
+  'bundled.c',
+  'command_line.c',
+  'foreign_flags.c',
+  'pbtxt.c',
+  'settings.c',
+  'settings_file.c',
+  'settings_table.c',
+  'text_file.c',
+  'tfs_files.c',
+  'triton_config.c',
+  'versions.c',
+)
