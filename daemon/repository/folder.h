@@ -1,0 +1,32 @@
+/* Listing folders, and noticing that files have changed. */
+#pragma once
+
+#include "runtime/base/key.h"
+#include "runtime/base/region.h"
+
+typedef struct {
+    const char *name;
+    const char *path;
+    bool is_folder; /* Otherwise it is a regular file. Links are followed. */
+    bool is_link;
+    int64_t bytes;
+    tern_key stamp; /* Of its name, identity, size and times. */
+} tern_folder_item;
+
+typedef struct {
+    const char *path;
+    int count;
+    tern_folder_item *items; /* Sorted by name. */
+} tern_folder;
+
+/* Leaves out hidden items, and whatever is neither a file nor a folder. `path` is borrowed. The
+ * message names it. */
+TERN_MUST_USE tern_status tern_folder_list(tern_region *region, const char *path, tern_folder *out,
+                                           tern_error *err);
+const tern_folder_item *tern_folder_find_file(const tern_folder *folder, const char *name);
+
+/* Of a file, or zero if there is none. */
+tern_key tern_file_stamp(const char *path);
+/* Of the files in a folder and in its direct subfolders, or with `prefix` only of those files in
+ * the folder itself whose names start so. */
+tern_key tern_folder_stamp(const char *path, const char *prefix);

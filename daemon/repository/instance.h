@@ -1,0 +1,44 @@
+/* One loaded copy of a version: a servable with its queue. When a version's files are overwritten,
+ * a new instance takes over while the old one drains. */
+#pragma once
+
+#include "daemon/repository/catalog.h"
+#include "daemon/schedule/queue.h"
+
+typedef struct tern_instance {
+    tern_servable servable; /* First, so that a servable leads back here. */
+    tern_queue *queue;
+    tern_model_settings settings;
+    tern_key identity;
+    bool proven; /* Its trial run succeeded. */
+    tern_region region;
+
+    /* The loop's. */
+    struct tern_served_version *version;
+    int references;
+    bool went_live;
+    struct tern_instance *next_to_unload;
+} tern_instance;
+
+typedef struct {
+    tern_runtime *runtime;
+    tern_mailbox *mailbox;
+    const tern_found_model *model;
+    const tern_found_version *version;
+    /* Set if nothing proven is serving: a model that refuses made-up inputs may then go live. */
+    bool lenient;
+} tern_load_order;
+
+/* Loads, warms up and checks. This and tern_instance_unload block. */
+TERN_MUST_USE tern_status tern_instance_load(const tern_load_order *order, tern_instance **out,
+                                             tern_error *err);
+/* Frees the network and the queue, and leaves the rest for tern_instance_destroy. */
+void tern_instance_unload(tern_instance *instance);
+void tern_instance_destroy(tern_instance *instance);
+
+int64_t tern_instance_bytes(const tern_instance *instance);
+
+static inline tern_instance *tern_instance_of(tern_servable *servable)
+{
+    return (tern_instance *)servable;
+}

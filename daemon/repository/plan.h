@@ -1,0 +1,25 @@
+/* Decides which versions should be loaded, and retires those that should not. Touches no file. */
+#pragma once
+
+#include "daemon/repository/repository.h"
+
+/* Points the models at a new catalog. */
+void tern_plan_adopt_catalog(tern_repository *repository);
+/* Brings every model's `wanted` and `pending` up to date and retires what is no longer needed.
+ * Returns the time, on the loop's clock, at which it has more to do; or UINT64_MAX. */
+uint64_t tern_plan_update(tern_repository *repository);
+/* A pending version that can be loaded now, or NULL. */
+tern_served_version *tern_plan_next_load(const tern_repository *repository,
+                                         const tern_found_version **found);
+bool tern_plan_is_being_written(const tern_repository *repository, const tern_found_version *found);
+
+/* Puts on-demand models to sleep, longest unused first, until `bytes` more fit the budget. */
+TERN_MUST_USE tern_status tern_plan_make_room(tern_repository *repository,
+                                              const tern_served_version *version, int64_t bytes,
+                                              tern_error *err);
+/* The version's live instance, if it has one, takes no more requests and drains. */
+void tern_plan_retire(tern_repository *repository, tern_served_version *version);
+void tern_plan_fail(tern_served_version *version, const tern_found_version *found,
+                    tern_status status, const char *reason);
+/* Lets the model's failed versions be tried again. */
+void tern_plan_forgive(tern_served_model *model);

@@ -1,0 +1,27 @@
+/* A scan in progress: what the walk over the layouts (layout.c) uses to fill a catalog. */
+#pragma once
+
+#include "daemon/repository/catalog.h"
+
+typedef struct {
+    tern_catalog *catalog;
+    const tern_scope *scope;
+    const tern_watch *watch;
+    const tern_source *source; /* The one being read. */
+    tern_region scratch;
+    bool out_of_memory; /* Once set, the catalog is thrown away. */
+} tern_scan;
+
+/* Text that lives as long as the catalog. Never NULL. */
+TERN_PRINTF(2, 3) const char *tern_scan_format(tern_scan *scan, const char *fmt, ...);
+void tern_scan_note(tern_scan *scan, tern_note **list, const char *text);
+/* Call before reading the path, so that no change is missed. Returns a descriptor or -1. */
+int tern_scan_watch(tern_scan *scan, const char *path);
+
+/* With the default settings. NULL, and a warning, if the name is taken or unusable. */
+tern_found_model *tern_scan_add_model(tern_scan *scan, const char *name, const char *path);
+/* NULL, and a warning, if the number is taken. */
+tern_found_version *tern_scan_add_version(tern_scan *scan, tern_found_model *model, int64_t number);
+
+/* Adds the models of `scan->source`. */
+void tern_layout_read(tern_scan *scan);

@@ -1,0 +1,442 @@
+#include "daemon/schedule/queue.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "daemon/schedule/batch_costs.h"
+#include "daemon/schedule/runner.h"
+#include "runtime/base/numbers.h"
+
+enum {
+    /* What a run costs beyond the job itself: posting it, and waking the loop. */
+    RUN_OVERHEAD_NS = 2000,
+    /* Bounds the time under the lock when few requests share a shape. */
+    MAX_MISMATCHES = 64,
+    /* Bounds the tensors that a runner keeps. */
+    MAX_MERGED_BYTES = 32 << 20,
+};
+
+struct tern_queue {
+    tern_pool *pool;
+    tern_mailbox *mailbox;
+    const tern_model_settings *settings;
+    int n_runners;
+    tern_runner *runners;
+
+    pthread_mutex_t lock; /* For the rest. */
+    tern_ticket *first;
+    tern_ticket *last;
+    int depth; /* Waiting or being decoded. */
+    tern_runner *idle;
+    tern_batch_costs costs;
+};
+
+/* What is left to do once the lock is released. */
+typedef struct {
+    tern_runner *ready;
+    tern_ticket *ended;
+} follow_up;
+
+static void insert_after(tern_queue *queue, tern_ticket *previous, tern_ticket *ticket)
+{
+    tern_ticket **link = previous ? &previous->next : &queue->first;
+
+    ticket->state = TERN_TICKET_WAITING;
+    ticket->previous = previous;
+    ticket->next = *link;
+    *link = ticket;
+    if (ticket->next)
+        ticket->next->previous = ticket;
+    else
+        queue->last = ticket;
+}
+
+static void insert_by_priority(tern_queue *queue, tern_ticket *ticket)
+{
+    tern_ticket *previous = queue->last;
+
+    while (previous && previous->priority > ticket->priority)
+        previous = previous->previous;
+    insert_after(queue, previous, ticket);
+}
+
+static void take_out(tern_queue *queue, tern_ticket *ticket)
+{
+    *(ticket->previous ? &ticket->previous->next : &queue->first) = ticket->next;
+    *(ticket->next ? &ticket->next->previous : &queue->last) = ticket->previous;
+    ticket->next = NULL;
+    queue->depth--;
+}
+
+static void end_ticket(tern_ticket *ticket, follow_up *after)
+{
+    ticket->state = TERN_TICKET_ENDED;
+    ticket->next = after->ended;
+    after->ended = ticket;
+}
+
+static bool is_late(const tern_ticket *ticket, int64_t now_ns)
+{
+    return ticket->request->deadline_ns && ticket->request->deadline_ns <= now_ns;
+}
+
+static bool can_join(const tern_ticket *first, const tern_ticket *other)
+{
+    const tern_request *a = first->request;
+    const tern_request *b = other->request;
+
+    if (!other->divisible || other->alone || a->signature != b->signature)
+        return false;
+    for (int i = 0; i < tern_signature_input_count(a->signature); i++) {
+        tern_type type = b->inputs[i]->type;
+
+        type.dims[0] = first->rows;
+        if (type.dtype != a->inputs[i]->type.dtype ||
+            !tern_type_same_shape(&type, &a->inputs[i]->type))
+            return false;
+    }
+    return true;
+}
+
+static int64_t row_limit(const tern_queue *queue, const tern_ticket *first)
+{
+    const tern_model_settings *settings = queue->settings;
+    const int64_t row_bytes = tern_max(first->bytes / first->rows, 1);
+    const int64_t most = tern_clamp(MAX_MERGED_BYTES / row_bytes, 1, settings->max_batch_size);
+
+    /* Whoever sets a wait wants full batches, whatever the clock says. */
+    if (settings->batch_wait_ms)
+        return most;
+    return tern_batch_costs_limit(&queue->costs, first->rows, first->bytes, most);
+}
+
+/* The next request after `from` that may join `first` and has at most `room` rows. */
+static tern_ticket *next_to_join(const tern_ticket *first, tern_ticket *from, int64_t room,
+                                 int64_t now_ns)
+{
+    for (int skipped = 0; from && room > 0 && skipped < MAX_MISMATCHES; skipped++) {
+        if (from->rows <= room && !is_late(from, now_ns) && can_join(first, from))
+            return from;
+        from = from->next;
+    }
+    return NULL;
+}
+
+/* How many rows the batch that begins with the first request should have; 0 to wait for more. */
+static int64_t choose_rows(const tern_queue *queue, int64_t now_ns)
+{
+    const tern_ticket *first = queue->first;
+    const int64_t wait_ns = queue->settings->batch_wait_ms * 1000000;
+
+    if (!first->divisible || first->alone || (!first->next && !wait_ns))
+        return first->rows;
+
+    const int64_t limit = row_limit(queue, first);
+    int64_t rows = first->rows;
+    int64_t round_rows = rows;
+    int64_t oldest_ns = first->submitted_ns;
+
+    for (const tern_ticket *other = first;
+         (other = next_to_join(first, other->next, limit - rows, now_ns));) {
+        rows += other->rows;
+        oldest_ns = tern_min(oldest_ns, other->submitted_ns);
+        if ((rows & (rows - 1)) == 0 || rows == limit)
+            round_rows = rows;
+    }
+    if (wait_ns)
+        return rows >= limit || now_ns - oldest_ns >= wait_ns ? rows : 0;
+    /* A power of two has a plan already. Those left out lead the next batch. */
+    return 2 * round_rows > rows ? round_rows : rows;
+}
+
+static void fill(tern_queue *queue, tern_runner *runner, int64_t rows, int64_t now_ns)
+{
+    const tern_ticket *first = queue->first;
+    tern_ticket **link = &runner->members;
+
+    runner->rows = 0;
+    runner->bytes = 0;
+    for (tern_ticket *member = queue->first; member;) {
+        tern_ticket *rest = member->next;
+
+        take_out(queue, member);
+        member->state = TERN_TICKET_RUNNING;
+        member->runner = runner;
+        member->request->queue_ns = now_ns - member->queued_ns;
+        runner->rows += member->rows;
+        runner->bytes += member->bytes;
+        *link = member;
+        link = &member->next;
+        member = next_to_join(first, rest, rows - runner->rows, now_ns);
+    }
+    runner->under_load = !queue->idle;
+}
+
+static void dispatch(tern_queue *queue, follow_up *after, int64_t now_ns)
+{
+    while (queue->first && queue->idle) {
+        tern_ticket *first = queue->first;
+        tern_request *request = first->request;
+        tern_runner *runner = queue->idle;
+
+        request->status = is_late(first, now_ns)
+                              ? tern_fail(&request->error, TERN_DEADLINE,
+                                          "the deadline passed before the request could run")
+                              : tern_runner_prepare(runner, request->signature, &request->error);
+        if (request->status != TERN_OK) {
+            take_out(queue, first);
+            end_ticket(first, after);
+            continue;
+        }
+
+        const int64_t rows = choose_rows(queue, now_ns);
+        if (rows == 0)
+            return;
+        queue->idle = runner->next_idle;
+        fill(queue, runner, rows, now_ns);
+        runner->next_idle = after->ready;
+        after->ready = runner;
+    }
+}
+
+/* Ends with the mailbox, because the tickets are what keeps the queue alive. */
+static void dispatch_and_unlock(tern_queue *queue, follow_up *after, int64_t now_ns)
+{
+    tern_mailbox *mailbox = queue->mailbox;
+
+    dispatch(queue, after, now_ns);
+    pthread_mutex_unlock(&queue->lock);
+    while (after->ready) {
+        tern_runner *runner = after->ready;
+
+        after->ready = runner->next_idle;
+        tern_runner_start(runner);
+    }
+    tern_mailbox_post(mailbox, after->ended);
+}
+
+static void deliver(const tern_runner *runner, tern_ticket *member, tern_status status,
+                    const tern_error *err)
+{
+    tern_request *request = member->request;
+
+    request->compute_ns = runner->compute_ns;
+    request->status = status;
+    if (status != TERN_OK) {
+        tern_error_set(&request->error, "%s", err->text);
+    } else if (request->encode && member->abandoned == TERN_OK) {
+        const int64_t start_ns = tern_now_ns();
+
+        request->status = request->encode(request, &request->error);
+        member->encode_ns = tern_now_ns() - start_ns;
+    }
+}
+
+static void on_batch_done(tern_runner *runner, tern_status status, const tern_error *err)
+{
+    tern_queue *queue = runner->queue;
+    tern_ticket *members = runner->members;
+    /* One caller's data may have failed the batch, so each member gets a run of its own. */
+    const bool again = status != TERN_OK && members->next;
+    tern_ticket *requeued = NULL;
+    follow_up after = {0};
+
+    members->runs += runner->runs;
+    members->run_rows += runner->rows;
+    for (tern_ticket *member = members; member && !again; member = member->next)
+        deliver(runner, member, status, err);
+
+    pthread_mutex_lock(&queue->lock);
+    if (status == TERN_OK && runner->under_load && members->divisible && runner->runs == 1)
+        tern_batch_costs_record(&queue->costs, runner->rows, runner->bytes,
+                                runner->compute_ns + runner->copy_ns + RUN_OVERHEAD_NS);
+    while (members) {
+        tern_ticket *member = members;
+
+        members = member->next;
+        if (again && member->abandoned == TERN_OK) {
+            member->alone = true;
+            insert_after(queue, requeued, member);
+            queue->depth++;
+            requeued = member;
+        } else {
+            end_ticket(member, &after);
+        }
+    }
+    runner->next_idle = queue->idle;
+    queue->idle = runner;
+    dispatch_and_unlock(queue, &after, tern_now_ns());
+}
+
+static void measure(const tern_queue *queue, tern_ticket *ticket)
+{
+    const tern_request *request = ticket->request;
+    const tern_rows kind = tern_signature_rows(request->signature, NULL);
+    const int n_inputs = tern_signature_input_count(request->signature);
+    const tern_tensor *first = n_inputs ? request->inputs[0] : NULL;
+    const int64_t rows = first && first->type.rank > 0 ? first->type.dims[0] : 0;
+
+    ticket->rows = kind == TERN_ROWS_NONE ? 1 : tern_max(rows, 1);
+    ticket->divisible = queue->settings->batching && kind == TERN_ROWS_INDEPENDENT && rows > 0;
+    for (int i = 0; i < n_inputs && ticket->divisible; i++) {
+        const tern_tensor *input = request->inputs[i];
+
+        ticket->divisible = input && input->type.rank > 0 && input->type.dims[0] == rows;
+        if (ticket->divisible)
+            ticket->bytes += (int64_t)tern_tensor_bytes(input);
+    }
+    /* An output in the caller's memory is written in place, which a batch cannot do. */
+    for (int i = 0; i < tern_signature_output_count(request->signature); i++)
+        ticket->alone |= request->outputs[i] != NULL;
+}
+
+static void decode(tern_task *task)
+{
+    tern_ticket *ticket = (tern_ticket *)task;
+    tern_request *request = ticket->request;
+    tern_queue *queue = ticket->queue;
+    const int64_t start_ns = tern_now_ns();
+    follow_up after = {0};
+
+    request->status = ticket->abandoned;
+    if (request->status == TERN_OK)
+        request->status = request->decode(request, &request->error);
+    if (request->status == TERN_OK)
+        measure(queue, ticket);
+    ticket->queued_ns = tern_now_ns();
+    ticket->decode_ns = ticket->queued_ns - start_ns;
+
+    pthread_mutex_lock(&queue->lock);
+    if (request->status == TERN_OK && ticket->abandoned == TERN_OK) {
+        insert_by_priority(queue, ticket);
+    } else {
+        queue->depth--;
+        end_ticket(ticket, &after);
+    }
+    dispatch_and_unlock(queue, &after, ticket->queued_ns);
+}
+
+void tern_queue_submit(tern_queue *queue, tern_ticket *ticket)
+{
+    tern_request *request = ticket->request;
+    follow_up after = {0};
+
+    ticket->queued_ns = ticket->submitted_ns;
+    if (!request->decode)
+        measure(queue, ticket);
+
+    pthread_mutex_lock(&queue->lock);
+    if (queue->depth >= queue->settings->max_queue) {
+        request->status = tern_fail(&request->error, TERN_BUSY,
+                                    "model '%s' is overloaded: %d requests are waiting (max-queue)",
+                                    request->servable->name, queue->depth);
+        end_ticket(ticket, &after);
+    } else if (request->decode) {
+        queue->depth++;
+        ticket->state = TERN_TICKET_DECODING;
+        pthread_mutex_unlock(&queue->lock);
+        ticket->decoding = (tern_task){.run = decode};
+        tern_pool_post(queue->pool, &ticket->decoding);
+        return;
+    } else {
+        queue->depth++;
+        insert_by_priority(queue, ticket);
+    }
+    dispatch_and_unlock(queue, &after, ticket->submitted_ns);
+}
+
+void tern_queue_poke(tern_queue *queue)
+{
+    follow_up after = {0};
+
+    pthread_mutex_lock(&queue->lock);
+    dispatch_and_unlock(queue, &after, tern_now_ns());
+}
+
+static tern_ticket_state withdraw(tern_queue *queue, tern_ticket *ticket, tern_status why,
+                                  bool even_if_running)
+{
+    const int64_t now_ns = tern_now_ns();
+    follow_up after = {0};
+
+    pthread_mutex_lock(&queue->lock);
+    const tern_ticket_state state = ticket->state;
+    if (state == TERN_TICKET_DECODING) {
+        ticket->abandoned = why;
+    } else if (state == TERN_TICKET_WAITING) {
+        ticket->abandoned = why;
+        ticket->request->queue_ns = now_ns - ticket->queued_ns;
+        take_out(queue, ticket);
+        end_ticket(ticket, &after);
+    } else if (state == TERN_TICKET_RUNNING && even_if_running) {
+        ticket->abandoned = why;
+        if (tern_runner_is_abandoned(ticket->runner))
+            tern_job_cancel(ticket->runner->job);
+    }
+    dispatch_and_unlock(queue, &after, now_ns);
+    return state;
+}
+
+tern_ticket_state tern_queue_abandon(tern_queue *queue, tern_ticket *ticket, tern_status why)
+{
+    return withdraw(queue, ticket, why, true);
+}
+
+void tern_queue_evict(tern_queue *queue, tern_ticket *ticket, tern_status why)
+{
+    withdraw(queue, ticket, why, false);
+}
+
+const tern_model_settings *tern_queue_settings(const tern_queue *queue)
+{
+    return queue->settings;
+}
+
+int tern_queue_depth(tern_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    const int depth = queue->depth;
+    pthread_mutex_unlock(&queue->lock);
+    return depth;
+}
+
+tern_queue *tern_queue_create(tern_runtime *runtime, tern_mailbox *mailbox,
+                              const tern_model_settings *settings)
+{
+    tern_pool *pool = tern_runtime_pool(runtime);
+    const int n_runners = tern_pool_threads(pool);
+    tern_queue *queue = calloc(1, sizeof *queue + n_runners * sizeof *queue->runners);
+
+    if (!queue)
+        return NULL;
+    queue->pool = pool;
+    queue->mailbox = mailbox;
+    queue->settings = settings;
+    queue->n_runners = n_runners;
+    queue->runners = (tern_runner *)(queue + 1);
+    pthread_mutex_init(&queue->lock, NULL);
+
+    for (int i = 0; i < n_runners; i++) {
+        queue->runners[i] = (tern_runner){
+            .pool = pool,
+            .queue = queue,
+            .done = on_batch_done,
+            .max_rows = settings->max_batch_size,
+            .max_tensor_bytes = settings->options.max_tensor_bytes,
+            .next_idle = queue->idle,
+        };
+        queue->idle = &queue->runners[i];
+    }
+    return queue;
+}
+
+void tern_queue_destroy(tern_queue *queue)
+{
+    if (!queue)
+        return;
+    for (int i = 0; i < queue->n_runners; i++)
+        tern_runner_deinit(&queue->runners[i]);
+    pthread_mutex_destroy(&queue->lock);
+    free(queue);
+}

@@ -1,0 +1,254 @@
+#include "daemon/schedule/runner.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/numbers.h"
+
+void tern_runner_deinit(tern_runner *runner)
+{
+    for (int i = 0; runner->inputs && i < runner->n_inputs + runner->n_outputs; i++)
+        tern_tensor_destroy(runner->inputs[i]);
+    free(runner->inputs);
+    tern_job_destroy(runner->job);
+    runner->inputs = NULL;
+    runner->job = NULL;
+    runner->signature = NULL;
+}
+
+tern_status tern_runner_prepare(tern_runner *runner, tern_signature *signature, tern_error *err)
+{
+    if (runner->signature == signature)
+        return TERN_OK;
+    tern_runner_deinit(runner);
+    runner->n_inputs = tern_signature_input_count(signature);
+    runner->n_outputs = tern_signature_output_count(signature);
+    runner->inputs = calloc(runner->n_inputs + runner->n_outputs + 1, sizeof *runner->inputs);
+    runner->job = tern_job_create(signature);
+    if (!runner->inputs || !runner->job)
+        return tern_no_memory(err);
+    runner->outputs = runner->inputs + runner->n_inputs;
+    runner->signature = signature;
+    return TERN_OK;
+}
+
+bool tern_runner_is_abandoned(const tern_runner *runner)
+{
+    for (const tern_ticket *member = runner->members; member; member = member->next) {
+        if (member->abandoned == TERN_OK)
+            return false;
+    }
+    return true;
+}
+
+static size_t row_bytes(const tern_tensor *tensor)
+{
+    const tern_type *type = &tensor->type;
+
+    return (size_t)tern_type_span(type, 1, type->rank) * tern_dtype_size(type->dtype);
+}
+
+/* Makes `*tensor`, which may be NULL, like `model` but with this many rows. */
+static tern_status shape_like(const tern_runner *runner, const tern_tensor *model, int64_t rows,
+                              tern_tensor **tensor, tern_error *err)
+{
+    tern_type type = tern_type_make(model->type.dtype, model->type.rank, model->type.dims);
+
+    type.dims[0] = rows;
+    TERN_TRY(tern_type_check(&type, runner->max_tensor_bytes, err));
+    if (*tensor)
+        return tern_tensor_retype(*tensor, &type, err);
+    return tern_tensor_create(type.dtype, type.rank, type.dims, tensor, err);
+}
+
+static void copy_rows(tern_tensor *to, int64_t to_row, const tern_tensor *from, int64_t from_row,
+                      int64_t rows)
+{
+    const size_t bytes = row_bytes(from);
+
+    memcpy((char *)to->data + to_row * bytes, (const char *)from->data + from_row * bytes,
+           rows * bytes);
+}
+
+static tern_status check_output_rows(const tern_runner *runner, int64_t rows, tern_error *err)
+{
+    for (int i = 0; i < runner->n_outputs; i++) {
+        const tern_type *type = &runner->outputs[i]->type;
+
+        if (type->rank == 0 || type->dims[0] != rows)
+            return tern_fail(err, TERN_FAILED, "output '%s' is %s for a batch of %" PRId64 " rows",
+                             tern_signature_output(runner->signature, i)->name,
+                             tern_type_format(type).text, rows);
+    }
+    return TERN_OK;
+}
+
+static void count_run(tern_runner *runner)
+{
+    runner->runs++;
+    runner->compute_ns += tern_job_compute_ns(runner->job);
+}
+
+/* One request, on its own tensors. */
+
+static void on_whole_done(void *user, tern_status status, const tern_error *err)
+{
+    tern_runner *runner = user;
+
+    count_run(runner);
+    runner->done(runner, status, err);
+}
+
+/* Several requests in one run. */
+
+static tern_status merge_inputs(tern_runner *runner, tern_error *err)
+{
+    for (int i = 0; i < runner->n_inputs; i++) {
+        const tern_tensor *first = runner->members->request->inputs[i];
+        int64_t row = 0;
+
+        TERN_TRY(shape_like(runner, first, runner->rows, &runner->inputs[i], err));
+        for (const tern_ticket *member = runner->members; member; member = member->next) {
+            copy_rows(runner->inputs[i], row, member->request->inputs[i], 0, member->rows);
+            row += member->rows;
+        }
+    }
+    return TERN_OK;
+}
+
+static tern_status share_outputs(tern_runner *runner, tern_error *err)
+{
+    TERN_TRY(check_output_rows(runner, runner->rows, err));
+    for (int i = 0; i < runner->n_outputs; i++) {
+        int64_t row = 0;
+
+        for (const tern_ticket *member = runner->members; member; member = member->next) {
+            tern_tensor **output = &member->request->outputs[i];
+
+            TERN_TRY(shape_like(runner, runner->outputs[i], member->rows, output, err));
+            copy_rows(*output, 0, runner->outputs[i], row, member->rows);
+            row += member->rows;
+        }
+    }
+    return TERN_OK;
+}
+
+static void on_merged_done(void *user, tern_status status, const tern_error *err)
+{
+    tern_runner *runner = user;
+    const int64_t start_ns = tern_now_ns();
+    tern_error sharing_error;
+
+    count_run(runner);
+    if (status == TERN_OK) {
+        status = share_outputs(runner, &sharing_error);
+        err = &sharing_error;
+    }
+    runner->copy_ns += tern_now_ns() - start_ns;
+    runner->done(runner, status, err);
+}
+
+static void run_merged(tern_task *task)
+{
+    tern_runner *runner = (tern_runner *)task;
+    const int64_t start_ns = tern_now_ns();
+    tern_error err;
+    const tern_status status = merge_inputs(runner, &err);
+
+    runner->copy_ns += tern_now_ns() - start_ns;
+    if (status == TERN_OK)
+        tern_job_start(runner->job, runner->inputs, runner->outputs, on_merged_done, runner);
+    else
+        runner->done(runner, status, &err);
+}
+
+/* One request in several runs. */
+
+static int64_t piece_rows(const tern_runner *runner)
+{
+    return tern_min(runner->max_rows, runner->rows - runner->rows_done);
+}
+
+static tern_status cut_piece(tern_runner *runner, tern_error *err)
+{
+    const int64_t rows = piece_rows(runner);
+
+    if (tern_runner_is_abandoned(runner))
+        return tern_fail(err, TERN_CANCELLED, "the request was cancelled");
+    for (int i = 0; i < runner->n_inputs; i++) {
+        const tern_tensor *whole = runner->members->request->inputs[i];
+
+        TERN_TRY(shape_like(runner, whole, rows, &runner->inputs[i], err));
+        copy_rows(runner->inputs[i], 0, whole, runner->rows_done, rows);
+    }
+    return TERN_OK;
+}
+
+static tern_status join_piece(tern_runner *runner, tern_error *err)
+{
+    const int64_t rows = piece_rows(runner);
+
+    TERN_TRY(check_output_rows(runner, rows, err));
+    for (int i = 0; i < runner->n_outputs; i++) {
+        const tern_tensor *piece = runner->outputs[i];
+        tern_tensor **whole = &runner->members->request->outputs[i];
+
+        if (runner->rows_done == 0)
+            TERN_TRY(shape_like(runner, piece, runner->rows, whole, err));
+        if (row_bytes(piece) != row_bytes(*whole))
+            return tern_fail(err, TERN_FAILED, "the rows of output '%s' differ in shape",
+                             tern_signature_output(runner->signature, i)->name);
+        copy_rows(*whole, runner->rows_done, piece, 0, rows);
+    }
+    runner->rows_done += rows;
+    return TERN_OK;
+}
+
+static void run_piece(tern_task *task);
+
+static void on_piece_done(void *user, tern_status status, const tern_error *err)
+{
+    tern_runner *runner = user;
+    tern_error joining_error;
+
+    count_run(runner);
+    if (status == TERN_OK) {
+        status = join_piece(runner, &joining_error);
+        err = &joining_error;
+    }
+    if (status == TERN_OK && runner->rows_done < runner->rows)
+        run_piece(&runner->task);
+    else
+        runner->done(runner, status, err);
+}
+
+static void run_piece(tern_task *task)
+{
+    tern_runner *runner = (tern_runner *)task;
+    tern_error err;
+    const tern_status status = cut_piece(runner, &err);
+
+    if (status == TERN_OK)
+        tern_job_start(runner->job, runner->inputs, runner->outputs, on_piece_done, runner);
+    else
+        runner->done(runner, status, &err);
+}
+
+void tern_runner_start(tern_runner *runner)
+{
+    const tern_ticket *first = runner->members;
+
+    runner->runs = 0;
+    runner->compute_ns = 0;
+    runner->copy_ns = 0;
+    runner->rows_done = 0;
+    if (first->next || (first->divisible && first->rows > runner->max_rows)) {
+        /* Copying is work for a worker, and the caller may be the loop. */
+        runner->task = (tern_task){.run = first->next ? run_merged : run_piece};
+        tern_pool_post(runner->pool, &runner->task);
+    } else {
+        tern_job_start(runner->job, first->request->inputs, first->request->outputs, on_whole_done,
+                       runner);
+    }
+}

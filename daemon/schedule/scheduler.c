@@ -1,0 +1,241 @@
+#include "daemon/schedule/scheduler.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "runtime/base/numbers.h"
+
+enum {
+    MAX_SPARE_TICKETS = 256,
+    NS_PER_MS = 1000000,
+};
+
+/* One allocation, which lives until the timer has closed. */
+typedef struct {
+    uv_timer_t timer;
+    tern_ticket ticket;
+} timed_ticket;
+
+static void free_closed(uv_handle_t *timer)
+{
+    free(timer);
+}
+
+static tern_ticket *take_ticket(tern_scheduler *scheduler)
+{
+    tern_ticket *ticket = scheduler->spare;
+
+    if (ticket) {
+        scheduler->spare = ticket->next;
+        scheduler->n_spare--;
+        *ticket = (tern_ticket){.timer = ticket->timer};
+        return ticket;
+    }
+
+    timed_ticket *created = calloc(1, sizeof *created);
+    if (!created)
+        return NULL;
+    uv_timer_init(scheduler->mailbox.wake.loop, &created->timer);
+    created->timer.data = &created->ticket;
+    created->ticket.timer = &created->timer;
+    return &created->ticket;
+}
+
+static void return_ticket(tern_scheduler *scheduler, tern_ticket *ticket)
+{
+    uv_timer_stop(ticket->timer);
+    if (scheduler->n_spare == MAX_SPARE_TICKETS) {
+        uv_close((uv_handle_t *)ticket->timer, free_closed);
+        return;
+    }
+    ticket->next = scheduler->spare;
+    scheduler->spare = ticket;
+    scheduler->n_spare++;
+}
+
+/* Like a deadline, 0 means never. */
+static int64_t time_after(const tern_ticket *ticket, int64_t ms)
+{
+    return ms ? ticket->submitted_ns + ms * NS_PER_MS : 0;
+}
+
+static bool has_come(int64_t time_ns, int64_t now_ns)
+{
+    return time_ns && time_ns <= now_ns;
+}
+
+static void on_timer(uv_timer_t *timer);
+
+/* For the ticket's next moment after `now_ns`. */
+static void set_timer(tern_ticket *ticket, int64_t now_ns)
+{
+    const tern_model_settings *settings = tern_queue_settings(ticket->queue);
+    const int64_t moments[] = {
+        ticket->request->deadline_ns,
+        time_after(ticket, settings->queue_timeout_ms),
+        time_after(ticket, settings->batch_wait_ms),
+    };
+    int64_t next_ns = INT64_MAX;
+
+    for (size_t i = 0; i < TERN_COUNT_OF(moments); i++) {
+        if (moments[i] > now_ns)
+            next_ns = tern_min(next_ns, moments[i]);
+    }
+    if (next_ns == INT64_MAX)
+        return;
+
+    /* libuv counts from the start of this turn of the loop, on the same clock. */
+    const int64_t delay_ms =
+        tern_ceil_div(next_ns, NS_PER_MS) - (int64_t)uv_now(ticket->timer->loop);
+    uv_timer_start(ticket->timer, on_timer, tern_max(delay_ms, 1), 0);
+}
+
+static void expire(tern_ticket *ticket)
+{
+    const tern_ticket_state state = tern_queue_abandon(ticket->queue, ticket, TERN_DEADLINE);
+    const bool with_worker = state == TERN_TICKET_DECODING || state == TERN_TICKET_RUNNING;
+
+    if (with_worker && ticket->request->expire)
+        ticket->request->expire(ticket->request);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    tern_ticket *ticket = timer->data;
+    const tern_model_settings *settings = tern_queue_settings(ticket->queue);
+    const int64_t now_ns = tern_now_ns();
+
+    if (ticket->abandoned != TERN_OK)
+        return;
+    if (has_come(ticket->request->deadline_ns, now_ns)) {
+        expire(ticket);
+        return;
+    }
+    if (has_come(time_after(ticket, settings->queue_timeout_ms), now_ns))
+        tern_queue_evict(ticket->queue, ticket, TERN_BUSY);
+    else
+        tern_queue_poke(ticket->queue);
+    set_timer(ticket, now_ns);
+}
+
+static void explain_abandoned(const tern_ticket *ticket)
+{
+    tern_request *request = ticket->request;
+
+    request->status = ticket->abandoned;
+    if (request->status == TERN_DEADLINE)
+        tern_error_set(&request->error, "the deadline passed after %" PRId64 " ms",
+                       tern_max(request->deadline_ns - request->arrived_ns, 0) / NS_PER_MS);
+    else if (request->status == TERN_BUSY)
+        tern_error_set(
+            &request->error,
+            "model '%s' is overloaded: the request waited %" PRId64 " ms (queue-timeout-ms)",
+            request->servable->name, tern_queue_settings(ticket->queue)->queue_timeout_ms);
+    else
+        tern_error_set(&request->error, "the request was cancelled");
+}
+
+static void finish(tern_scheduler *scheduler, tern_ticket *ticket)
+{
+    tern_request *request = ticket->request;
+
+    if (ticket->abandoned != TERN_OK)
+        explain_abandoned(ticket);
+    scheduler->ended(ticket);
+    return_ticket(scheduler, ticket);
+    request->ticket = NULL;
+    request->finish(request);
+}
+
+static void on_mail(uv_async_t *wake)
+{
+    tern_scheduler *scheduler = wake->data;
+    tern_ticket *newest = atomic_exchange(&scheduler->mailbox.newest, NULL);
+    tern_ticket *oldest = NULL;
+
+    while (newest) {
+        tern_ticket *ticket = newest;
+
+        newest = ticket->next;
+        ticket->next = oldest;
+        oldest = ticket;
+    }
+    while (oldest) {
+        tern_ticket *ticket = oldest;
+
+        oldest = ticket->next;
+        finish(scheduler, ticket);
+    }
+    while (scheduler->turned_away) {
+        tern_request *request = scheduler->turned_away;
+
+        scheduler->turned_away = (tern_request *)request->ticket;
+        request->ticket = NULL;
+        scheduler->ended(&(tern_ticket){.request = request});
+        request->finish(request);
+    }
+}
+
+void tern_scheduler_submit(tern_scheduler *scheduler, tern_queue *queue, tern_request *request)
+{
+    tern_ticket *ticket = take_ticket(scheduler);
+
+    request->status = TERN_OK;
+    request->queue_ns = 0;
+    request->compute_ns = 0;
+    if (!ticket) {
+        request->status = tern_no_memory(&request->error);
+        request->ticket = (tern_ticket *)scheduler->turned_away;
+        scheduler->turned_away = request;
+        uv_async_send(&scheduler->mailbox.wake);
+        return;
+    }
+
+    request->ticket = ticket;
+    ticket->request = request;
+    ticket->queue = queue;
+    ticket->priority =
+        request->priority > 0 ? request->priority : tern_queue_settings(queue)->default_priority;
+    ticket->submitted_ns = tern_now_ns();
+    if (has_come(request->deadline_ns, ticket->submitted_ns)) {
+        ticket->abandoned = TERN_DEADLINE;
+        ticket->state = TERN_TICKET_ENDED;
+        tern_mailbox_post(&scheduler->mailbox, ticket);
+        return;
+    }
+    set_timer(ticket, ticket->submitted_ns);
+    tern_queue_submit(queue, ticket);
+}
+
+void tern_scheduler_cancel(tern_scheduler *scheduler, tern_request *request)
+{
+    tern_ticket *ticket = request->ticket;
+
+    for (tern_request *other = scheduler->turned_away; other;
+         other = (tern_request *)other->ticket) {
+        if (other == request)
+            return;
+    }
+    if (ticket && ticket->abandoned == TERN_OK)
+        tern_queue_abandon(ticket->queue, ticket, TERN_CANCELLED);
+}
+
+tern_status tern_scheduler_init(tern_scheduler *scheduler, uv_loop_t *loop, tern_ticket_ended ended,
+                                tern_error *err)
+{
+    *scheduler = (tern_scheduler){.ended = ended};
+
+    const int result = uv_async_init(loop, &scheduler->mailbox.wake, on_mail);
+    if (result != 0)
+        return tern_fail(err, TERN_FAILED, "cannot start the scheduler: %s", uv_strerror(result));
+    scheduler->mailbox.wake.data = scheduler;
+    return TERN_OK;
+}
+
+void tern_scheduler_close(tern_scheduler *scheduler)
+{
+    for (tern_ticket *ticket = scheduler->spare; ticket; ticket = ticket->next)
+        uv_close((uv_handle_t *)ticket->timer, free_closed);
+    scheduler->spare = NULL;
+    uv_close((uv_handle_t *)&scheduler->mailbox.wake, NULL);
+}

@@ -1,0 +1,71 @@
+/* What the daemon keeps about a request while it has it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <uv.h>
+
+#include "api/service.h"
+
+typedef struct tern_queue tern_queue;
+typedef struct tern_runner tern_runner;
+
+typedef enum {
+    TERN_TICKET_DECODING,
+    TERN_TICKET_WAITING,
+    TERN_TICKET_RUNNING,
+    TERN_TICKET_ENDED,
+} tern_ticket_state;
+
+typedef struct tern_ticket {
+    tern_task decoding; /* First, so that the task leads back here. */
+    tern_request *request;
+    tern_queue *queue;
+    int64_t priority;
+    int64_t submitted_ns;
+    /* TERN_OK until the loop gives the request up; then the reason. */
+    _Atomic tern_status abandoned;
+
+    /* Under the queue's lock. */
+    tern_ticket_state state;
+    tern_runner *runner;
+    /* The queue, a runner's members or the mailbox: a ticket is in one list at a time. */
+    struct tern_ticket *next;
+    struct tern_ticket *previous;
+
+    /* Of whichever thread has the request. */
+    int64_t rows;
+    int64_t bytes;  /* Of all inputs. */
+    bool divisible; /* Its rows may be run apart, or with those of others. */
+    bool alone;     /* Never merged. */
+    int64_t queued_ns;
+    int64_t decode_ns;
+    int64_t encode_ns;
+    /* The first member of a batch accounts for the run. */
+    int64_t runs;
+    int64_t run_rows;
+
+    uv_timer_t *timer; /* The loop's. */
+} tern_ticket;
+
+/* Carries ended tickets from any thread to the loop. */
+typedef struct {
+    _Atomic(tern_ticket *) newest;
+    uv_async_t wake;
+} tern_mailbox;
+
+/* Takes a list, which may be empty. From here on the loop may free the tickets, and with them
+ * their queue. */
+static inline void tern_mailbox_post(tern_mailbox *mailbox, tern_ticket *tickets)
+{
+    if (!tickets)
+        return;
+    while (tickets) {
+        tern_ticket *ticket = tickets;
+
+        tickets = ticket->next;
+        ticket->next = atomic_load_explicit(&mailbox->newest, memory_order_relaxed);
+        while (!atomic_compare_exchange_weak(&mailbox->newest, &ticket->next, ticket)) {
+        }
+    }
+    uv_async_send(&mailbox->wake);
+}

@@ -1,0 +1,36 @@
+/* What is counted for each version. Only the loop's thread touches it, so it needs no atomics. */
+#pragma once
+
+#include "daemon/schedule/ticket.h"
+
+enum {
+    TERN_STATUS_COUNT = TERN_FAILED + 1,
+    TERN_MAX_BUCKETS = 20,
+};
+
+/* The upper bounds of a histogram's buckets, apart from the last, open one. */
+typedef struct {
+    int count;
+    int64_t bounds[TERN_MAX_BUCKETS - 1];
+} tern_buckets;
+
+extern const tern_buckets tern_duration_buckets; /* In nanoseconds. */
+extern const tern_buckets tern_row_buckets;
+
+typedef struct {
+    uint64_t counts[TERN_MAX_BUCKETS]; /* Not cumulative. */
+    uint64_t sum;
+} tern_histogram;
+
+typedef uint64_t tern_outcomes[TERN_PROTOCOL_COUNT][TERN_STATUS_COUNT];
+
+typedef struct {
+    tern_outcomes requests;
+    tern_histogram total;
+    tern_histogram queue;
+    tern_histogram compute;
+    tern_histogram batch_rows;
+    tern_statistics statistics;
+} tern_tallies;
+
+void tern_tallies_count(tern_tallies *tallies, const tern_ticket *ticket);
