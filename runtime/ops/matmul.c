@@ -172,7 +172,7 @@ static int matmul_follow(const tern_node *node, int input, int axis, int output)
     }
     if (axis < type->rank - 2)
         return tern_follow_broadcast(type, axis, out);
-    if (axis == depth_axis(node, input) || type->quant.channels)
+    if (axis == depth_axis(node, input))
         return -1;
     return out->rank - 2 + input;
 }

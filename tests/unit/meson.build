@@ -2,8 +2,22 @@
 check = dependency('check')
 unit_main = static_library('unit_main', 'main.c', 'models.c', dependencies: [check, lib_internal])
 
+ops_fixture = declare_dependency(
+  link_with: static_library(
+    'ops_fixture',
+    'ops/fixture.c',
+    dependencies: [check, lib_internal],
+    build_by_default: false,
+  ),
+  dependencies: lib_internal,
+)
+
 unit_tests = {
   'base/half': lib_internal,
+  'ops/compute': ops_fixture,
+  'ops/elementwise': ops_fixture,
+  'ops/movement': ops_fixture,
+  'ops/quantised': ops_fixture,
   'parsers/textproto': lib_internal,
 }
 
