@@ -147,16 +147,29 @@ static void run_quantised(const tern_node *node, const tern_buffers *buffers, te
     }
 }
 
-/* Folding scales into weights makes this case matter to load times. */
-static void multiply_float32(float *out, const float *a, const float *b, tern_walk *walk)
+/* Add, sub, mul and div. Whole weight tensors pass through these at load, so they are direct. */
+static void run_float32(tern_binary_kind kind, const tern_buffers *buffers, tern_walk *walk)
 {
     while (tern_walk_next(walk)) {
-        const tern_line to = walk->lines[0];
-        const tern_line left = walk->lines[1];
-        const tern_line right = walk->lines[2];
+        const float *a = (const float *)buffers->inputs[0] + walk->lines[1].start;
+        const float *b = (const float *)buffers->inputs[1] + walk->lines[2].start;
+        float *out = (float *)buffers->outputs[0] + walk->lines[0].start;
+        const int64_t a_step = walk->lines[1].step;
+        const int64_t b_step = walk->lines[2].step;
+        const int64_t count = walk->lines[0].count;
 
-        for (int64_t i = 0; i < to.count; i++)
-            out[to.start + i] = a[left.start + i * left.step] * b[right.start + i * right.step];
+        if (kind == TERN_BINARY_MUL) {
+            for (int64_t i = 0; i < count; i++)
+                out[i] = a[i * a_step] * b[i * b_step];
+        } else if (kind == TERN_BINARY_DIV) {
+            for (int64_t i = 0; i < count; i++)
+                out[i] = a[i * a_step] / b[i * b_step];
+        } else {
+            const float sign = kind == TERN_BINARY_SUB ? -1 : 1;
+
+            for (int64_t i = 0; i < count; i++)
+                out[i] = a[i * a_step] + sign * b[i * b_step];
+        }
     }
 }
 
@@ -235,9 +248,9 @@ static tern_status binary_reference(const tern_node *node, const tern_buffers *b
     tern_walk_init_elementwise(&walk, node, TERN_PIECE);
     if (attrs->result.scale != 0)
         run_quantised(node, buffers, &walk);
-    else if (attrs->kind == TERN_BINARY_MUL && attrs->activation.kind == TERN_UNARY_IDENTITY &&
+    else if (attrs->kind <= TERN_BINARY_DIV && attrs->activation.kind == TERN_UNARY_IDENTITY &&
              tern_input_type(node, 0)->dtype == TERN_FLOAT32)
-        multiply_float32(buffers->outputs[0], buffers->inputs[0], buffers->inputs[1], &walk);
+        run_float32(attrs->kind, buffers, &walk);
     else
         return run_plain(node, buffers, &walk, err);
     return TERN_OK;

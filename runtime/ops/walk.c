@@ -4,9 +4,10 @@
 
 #include "runtime/base/numbers.h"
 
-/* A transposing copy reads this many rows side by side, so that it uses whole cache lines. */
+/* A transposing copy passes through a square of this side, so that it reads and writes whole cache
+ * lines even where the strides map them all to one cache set. */
 enum {
-    TRANSPOSE_BAND = 32
+    TILE = 64
 };
 
 tern_layout tern_layout_dense(const tern_type *type)
@@ -136,6 +137,27 @@ static void copy_line(char *target, tern_line to, const char *source, tern_line 
         copy_each(target, to, source, from, 8);
 }
 
+/* Copies `n_rows` lines of at most TILE. Each starts one element after the last in the source, and
+ * `row_stride` after it in the target. */
+static void copy_band(char *target, tern_line to, const char *source, tern_line from, int64_t size,
+                      int64_t n_rows, int64_t row_stride)
+{
+    char tile[sizeof(int64_t) * TILE * TILE];
+
+    for (int64_t first = 0; first < n_rows; first += TILE) {
+        const int64_t height = tern_min(TILE, n_rows - first);
+
+        for (int64_t i = 0; i < from.count; i++) {
+            memcpy(tile + i * height * size, source + (from.start + first + i * from.step) * size,
+                   (size_t)(height * size));
+        }
+        for (int64_t row = 0; row < height; row++) {
+            copy_line(target, to, tile, (tern_line){row, height, from.count}, size);
+            to.start += row_stride;
+        }
+    }
+}
+
 void tern_copy_strided(const tern_type *shape, void *target, tern_layout to, const void *source,
                        tern_layout from)
 {
@@ -146,22 +168,21 @@ void tern_copy_strided(const tern_type *shape, void *target, tern_layout to, con
 
     tern_walk_init(&walk, shape, INT64_MAX, 2, (tern_layout[]){to, from});
 
-    /* If the source is contiguous along an outer axis, that axis moves inside a band. */
+    /* If lines leap through the source, the axis along which it is contiguous joins them. */
     for (int axis = 0; axis < walk.rank - 1; axis++) {
-        if (walk.layouts[1].strides[axis] == 1 && walk.layouts[1].strides[walk.rank - 1] > 1) {
+        if (walk.layouts[1].strides[axis] == 1 && walk.layouts[1].strides[walk.rank - 1] > TILE) {
             n_rows = walk.dims[axis];
             row_stride = walk.layouts[0].strides[axis];
             walk.dims[axis] = 1;
-            walk.longest = TRANSPOSE_BAND;
+            walk.longest = TILE;
             break;
         }
     }
 
     while (tern_walk_next(&walk)) {
-        for (int64_t row = 0; row < n_rows; row++) {
+        if (n_rows > 1)
+            copy_band(target, walk.lines[0], source, walk.lines[1], size, n_rows, row_stride);
+        else
             copy_line(target, walk.lines[0], source, walk.lines[1], size);
-            walk.lines[0].start += row_stride;
-            walk.lines[1].start++;
-        }
     }
 }

@@ -28,6 +28,7 @@ START_TEST(binary_broadcasts)
 {
     assert_tensor(binary(TERN_BINARY_SUB, "float32[2,1] 10 20", "float32[3]"),
                   "float32[2,3] 9 8 7 19 18 17");
+    assert_tensor(binary(TERN_BINARY_DIV, "float32[] 1", "float32[2]"), "float32[2] 1 0.5");
     assert_tensor(binary(TERN_BINARY_MUL, "float32[] 2", "float32[1,2]"), "float32[1,2] 2 4");
     assert_tensor(binary(TERN_BINARY_ADD, "float32[0,2]", "float32[1,2]"), "float32[0,2]");
     assert_tensor(

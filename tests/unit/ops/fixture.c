@@ -7,7 +7,7 @@
 #include "runtime/ops/elements.h"
 
 enum {
-    MAX_BYTES = 1 << 16,
+    MAX_BYTES = 1 << 17,
     MAX_TENSORS = 16
 };
 

@@ -29,12 +29,13 @@ START_TEST(shapes_change)
 }
 END_TEST
 
-START_TEST(a_transpose_wider_than_its_band_is_undone)
+START_TEST(a_transpose_larger_than_a_tile_is_undone)
 {
-    tern_value *x = tern_emit_move_axis(b, tensor("int16[2,70,3]"), 1, 2);
+    tern_value *x = tern_emit_move_axis(b, tensor("int16[2,70,66]"), 1, 2);
 
-    assert_tensor(tern_emit_narrow(b, x, 2, 69, 1), "int16[2,3,1] 208 209 210 418 419 420");
-    assert_tensor(tern_emit_move_axis(b, x, 2, 1), "int16[2,70,3]");
+    assert_tensor(tern_emit_narrow(b, tern_emit_narrow(b, x, 2, 69, 1), 1, 63, 3),
+                  "int16[2,3,1] 4618 4619 4620 9238 9239 9240");
+    assert_tensor(tern_emit_move_axis(b, x, 2, 1), "int16[2,70,66]");
 }
 END_TEST
 
@@ -154,7 +155,7 @@ void test_suite(TCase *tests)
 {
     use_builder(tests);
     tcase_add_test(tests, shapes_change);
-    tcase_add_test(tests, a_transpose_wider_than_its_band_is_undone);
+    tcase_add_test(tests, a_transpose_larger_than_a_tile_is_undone);
     tcase_add_test(tests, slices_follow_python);
     tcase_add_test(tests, padding_may_exceed_the_length);
     tcase_add_test(tests, gathers_check_their_indices);
