@@ -1,6 +1,10 @@
 #include "runtime/ops/bitcast.h"
 #include "runtime/ops/detection.h"
+#include "runtime/ops/determinant.h"
+#include "runtime/ops/nms.h"
 #include "runtime/ops/ops.h"
+#include "runtime/ops/sample.h"
+#include "runtime/ops/unique.h"
 
 /* In the order of docs/operators.md. */
 static const tern_op *const core_ops[] = {
@@ -43,6 +47,11 @@ static const tern_op *const core_ops[] = {
     /* Needed by one format only. */
     &tern_op_bitcast,
     &tern_op_detection,
+    &tern_op_nms,
+    &tern_op_unique,
+    &tern_op_determinant,
+    &tern_op_sample,
+    &tern_op_roi_align,
 };
 
 const tern_op *tern_op_at(int index)

@@ -99,7 +99,7 @@ static inline tern_value *along_axis(tern_builder *b, tern_value *x, int axis, i
 
 /* x * sigmoid(alpha * x) */
 tern_value *tern_onnx_swish(tern_builder *b, tern_value *x, float alpha);
-/* Gemm's alpha * x y, with its transposes, for any rank from 2. */
+/* Gemm's alpha * x y, with its transposes, for any rank. */
 tern_value *tern_onnx_scaled_product(const tern_onnx_call *c, tern_value *x, tern_value *y);
 /* Normalises the axes from `axis` on. Scale and bias broadcast, and may be absent. */
 tern_value *tern_onnx_layer_norm(tern_builder *b, tern_value *x, int axis, tern_value *scale,

@@ -34,24 +34,45 @@ static tern_value *lower_gather_nd(tern_builder *b, const tern_onnx_call *c)
     return tern_emit(b, &tern_op_gather_nd, &attrs, 2, c->in);
 }
 
-static tern_scatter_mode read_reduction(const tern_onnx_call *c)
+static tern_value *scatter(const tern_onnx_call *c, const tern_op *op, int axis)
 {
-    return (tern_scatter_mode)tern_onnx_choice(c, "reduction", "none add mul min max");
+    enum {
+        MEAN = TERN_SCATTER_MAX + 1
+    };
+    tern_builder *b = c->b;
+    const int reduction = tern_onnx_choice(c, "reduction", "none add mul min max mean");
+    const tern_scatter_attrs attrs = {axis, reduction == MEAN ? TERN_SCATTER_ADD
+                                                              : (tern_scatter_mode)reduction};
+
+    if (reduction != MEAN)
+        return tern_emit(b, op, &attrs, 3, c->in);
+
+    /* The sums are wide enough not to overflow. */
+    const bool real = tern_dtype_is_float(c->in[0]->type.dtype);
+    const tern_dtype wide = real ? TERN_FLOAT64 : TERN_INT64;
+    const tern_type *data = &c->in[0]->type;
+    const tern_type *updates = &c->in[2]->type;
+    tern_value *terms[] = {tern_emit_cast(b, c->in[0], wide), c->in[1],
+                           tern_emit_cast(b, c->in[2], wide)};
+    tern_value *ones[] = {tern_emit_fill(b, wide, data->rank, data->dims, 1), c->in[1],
+                          tern_emit_fill(b, wide, updates->rank, updates->dims, 1)};
+    tern_value *sums = tern_emit(b, op, &attrs, 3, terms);
+    tern_value *counts = tern_emit(b, op, &attrs, 3, ones);
+    return cast_like(
+        b, tern_emit_binary(b, real ? TERN_BINARY_DIV : TERN_BINARY_FLOOR_DIV, sums, counts),
+        c->in[0]);
 }
 
 static tern_value *lower_scatter_elements(tern_builder *b, const tern_onnx_call *c)
 {
-    const tern_scatter_attrs attrs = {tern_onnx_axis(c, "axis", 0, c->in[0]->type.rank),
-                                      read_reduction(c)};
-
-    return tern_emit(b, &tern_op_scatter_elements, &attrs, 3, c->in);
+    (void)b;
+    return scatter(c, &tern_op_scatter_elements, tern_onnx_axis(c, "axis", 0, c->in[0]->type.rank));
 }
 
 static tern_value *lower_scatter_nd(tern_builder *b, const tern_onnx_call *c)
 {
-    const tern_scatter_attrs attrs = {0, read_reduction(c)};
-
-    return tern_emit(b, &tern_op_scatter_nd, &attrs, 3, c->in);
+    (void)b;
+    return scatter(c, &tern_op_scatter_nd, 0);
 }
 
 /* Writes each row's update into a cache, from that row's own position on. */

@@ -171,7 +171,9 @@ static tern_value *lower_mean_variance_norm(tern_builder *b, const tern_onnx_cal
     tern_value *x = widen(b, c->in[0]);
     int64_t listed[TERN_MAX_RANK] = {0, 2, 3};
     const int count = tern_onnx_ints(c, "axes", listed, TERN_MAX_RANK);
-    const uint32_t axes = tern_onnx_axes(b, count ? count : 3, listed, x->type.rank);
+    const bool all = !count && tern_onnx_attribute_of(c, "axes");
+    const uint32_t axes = all ? axes_between(0, x->type.rank)
+                              : tern_onnx_axes(b, count ? count : 3, listed, x->type.rank);
     tern_value *centred = subtract(b, x, mean_of(b, x, axes));
     tern_value *deviation = tern_emit_unary(b, TERN_UNARY_SQRT, mean_square(b, centred, axes));
 

@@ -35,6 +35,15 @@ tern_value *tern_onnx_matmul_integer(tern_builder *b, tern_value *x, tern_value 
     return tern_emit_matmul(b, left, centre(b, y, y_zero, TERN_INT32));
 }
 
+tern_value *tern_onnx_real_product(tern_builder *b, tern_onnx_quantised x, tern_onnx_quantised y)
+{
+    tern_value *sums = tern_onnx_matmul_integer(b, x.x, y.x, x.zero_point, y.zero_point);
+    tern_value *real = tern_emit_cast(b, sums, TERN_FLOAT32);
+    tern_value *scale = multiply(b, widen(b, per_row(b, x.scale)), widen(b, y.scale));
+
+    return cast_like(b, multiply(b, real, scale), y.scale);
+}
+
 static tern_value *lower_matmul_integer(tern_builder *b, const tern_onnx_call *c)
 {
     return tern_onnx_matmul_integer(b, c->in[0], c->in[1], c->in[2], c->in[3]);

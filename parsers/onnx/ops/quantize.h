@@ -31,3 +31,5 @@ tern_value *tern_onnx_repeat_blocks(tern_builder *b, tern_value *parameter, int 
 /* qlinear.c: MatMulInteger, whose zero points may be absent. */
 tern_value *tern_onnx_matmul_integer(tern_builder *b, tern_value *x, tern_value *y,
                                      tern_value *x_zero, tern_value *y_zero);
+/* The same product, scaled to real numbers. y's parameters may be per column. */
+tern_value *tern_onnx_real_product(tern_builder *b, tern_onnx_quantised x, tern_onnx_quantised y);

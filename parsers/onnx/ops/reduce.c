@@ -97,11 +97,41 @@ static tern_value *lower_cumulate(tern_builder *b, const tern_onnx_call *c)
     return tern_emit(b, &tern_op_cumulate, &attrs, 1, c->in);
 }
 
+static tern_value *log_add_exp(tern_builder *b, tern_value *x, tern_value *y)
+{
+    tern_value *same =
+        tern_emit_binary(b, TERN_BINARY_EQUAL, x, y); /* Also when both are infinite. */
+    tern_value *gap = times(b, tern_emit_unary(b, TERN_UNARY_ABS, subtract(b, x, y)), -1);
+    tern_value *extra = tern_emit_unary(b, TERN_UNARY_SOFTPLUS,
+                                        tern_emit_select(b, same, scalar_like(b, x, 0), gap));
+
+    return add(b, tern_emit_binary(b, TERN_BINARY_MAX, x, y), extra);
+}
+
+/* Each round doubles the run of entries that every position has taken in. */
+static tern_value *lower_log_cum_sum_exp(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *x = tern_emit_cast(b, c->in[0], TERN_FLOAT64);
+    const int axis = tern_onnx_axis(c, "axis", 0, x->type.rank);
+    const int64_t length = x->type.dims[axis];
+
+    for (int64_t run = 1; run < length; run *= 2) {
+        tern_value *earlier = tern_emit_narrow(b, x, axis, 0, length - run);
+        tern_value *later = tern_emit_narrow(b, x, axis, run, length - run);
+        tern_value *parts[] = {tern_emit_narrow(b, x, axis, 0, run),
+                               log_add_exp(b, earlier, later)};
+
+        x = tern_emit_concat(b, 2, parts, axis);
+    }
+    return cast_like(b, x, c->in[0]);
+}
+
 const tern_onnx_op tern_onnx_reduce_ops[] = {
     {"ArgMax", lower_arg_reduce, 1, 1, 1, TERN_REDUCE_MAX},
     {"ArgMin", lower_arg_reduce, 1, 1, 1, TERN_REDUCE_MIN},
     {"CumProd", lower_cumulate, 2, 2, 1, TERN_REDUCE_PRODUCT},
     {"CumSum", lower_cumulate, 2, 2, 1, TERN_REDUCE_SUM},
+    {"LogCumSumExp", lower_log_cum_sum_exp, 1, 1, 1},
     {"ReduceL1", lower_reduce, 1, 2, 1, REDUCE_L1},
     {"ReduceL2", lower_reduce, 1, 2, 1, REDUCE_L2},
     {"ReduceLogSum", lower_reduce, 1, 2, 1, REDUCE_LOG_SUM},

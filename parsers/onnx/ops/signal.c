@@ -9,9 +9,11 @@ enum {
 
 static tern_value *lower_window(tern_builder *b, const tern_onnx_call *c)
 {
-    static const double terms[][3] = {
+    const bool exact = c->opset < 29;
+    const double terms[][3] = {
         [HANN] = {0.5, -0.5, 0},
-        [HAMMING] = {25.0 / 46, -21.0 / 46, 0},
+        [HAMMING] = {tern_onnx_float(c, "alpha", exact ? 25.0f / 46 : 0.54f),
+                     -tern_onnx_float(c, "beta", exact ? 21.0f / 46 : 0.46f), 0},
         [BLACKMAN] = {0.42, -0.5, 0.08},
     };
     const int64_t size = tern_builder_int(b, c->in[0], 1);

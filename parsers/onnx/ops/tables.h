@@ -3,11 +3,14 @@
 
 #include "parsers/onnx/operator.h"
 
+extern const tern_onnx_op tern_onnx_attention_ops[];
 extern const tern_onnx_op tern_onnx_binary_ops[];
 extern const tern_onnx_op tern_onnx_control_ops[];
 extern const tern_onnx_op tern_onnx_conv_ops[];
+extern const tern_onnx_op tern_onnx_einsum_ops[];
 extern const tern_onnx_op tern_onnx_generate_ops[];
 extern const tern_onnx_op tern_onnx_index_ops[];
+extern const tern_onnx_op tern_onnx_loss_ops[];
 extern const tern_onnx_op tern_onnx_matmul_ops[];
 extern const tern_onnx_op tern_onnx_norm_ops[];
 extern const tern_onnx_op tern_onnx_pool_ops[];
@@ -16,12 +19,17 @@ extern const tern_onnx_op tern_onnx_quantize_ops[];
 extern const tern_onnx_op tern_onnx_recurrent_ops[];
 extern const tern_onnx_op tern_onnx_reduce_ops[];
 extern const tern_onnx_op tern_onnx_resize_ops[];
+extern const tern_onnx_op tern_onnx_sample_ops[];
+extern const tern_onnx_op tern_onnx_select_ops[];
 extern const tern_onnx_op tern_onnx_shape_ops[];
 extern const tern_onnx_op tern_onnx_signal_ops[];
 extern const tern_onnx_op tern_onnx_slice_ops[];
+extern const tern_onnx_op tern_onnx_stateful_ops[];
 extern const tern_onnx_op tern_onnx_unary_ops[];
-
+extern const tern_onnx_op tern_onnx_ms_attention_ops[];
+extern const tern_onnx_op tern_onnx_ms_fused_ops[];
 extern const tern_onnx_op tern_onnx_ms_qlinear_ops[];
+extern const tern_onnx_op tern_onnx_ms_weights_ops[];
 
 /* The variants in tern_onnx_control_ops, which the parser itself must know. */
 enum {

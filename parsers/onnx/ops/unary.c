@@ -84,16 +84,19 @@ static tern_value *lower_hard_sigmoid(tern_builder *b, const tern_onnx_call *c)
     return tern_emit_activation(b, function, c->in[0]);
 }
 
+/* This and the next are also the gated units, which multiply by a second input. */
 static tern_value *lower_gelu(tern_builder *b, const tern_onnx_call *c)
 {
     const bool approximate = tern_onnx_choice(c, "approximate", "none tanh");
 
-    return tern_emit_unary(b, approximate ? TERN_UNARY_GELU_TANH : TERN_UNARY_GELU, c->in[0]);
+    return multiply(
+        b, tern_emit_unary(b, approximate ? TERN_UNARY_GELU_TANH : TERN_UNARY_GELU, c->in[0]),
+        c->in[1]);
 }
 
 static tern_value *lower_swish(tern_builder *b, const tern_onnx_call *c)
 {
-    return tern_onnx_swish(b, c->in[0], tern_onnx_float(c, "alpha", 1));
+    return multiply(b, tern_onnx_swish(b, c->in[0], tern_onnx_float(c, "alpha", 1)), c->in[1]);
 }
 
 tern_value *tern_onnx_swish(tern_builder *b, tern_value *x, float alpha)
@@ -249,6 +252,7 @@ const tern_onnx_op tern_onnx_unary_ops[] = {
     {"Exp", lower_unary, 1, 1, 1, TERN_UNARY_EXP},
     {"Expm1", lower_expm1, 1, 1, 1},
     {"Floor", lower_unary, 1, 1, 1, TERN_UNARY_FLOOR},
+    {"GeGLU", lower_gelu, 2, 2, 1},
     {"Gelu", lower_gelu, 1, 1, 1},
     {"HardSigmoid", lower_hard_sigmoid, 1, 1, 1},
     {"HardSwish", lower_unary, 1, 1, 1, TERN_UNARY_HARD_SWISH},
@@ -272,6 +276,7 @@ const tern_onnx_op tern_onnx_unary_ops[] = {
     {"Softplus", lower_unary, 1, 1, 1, TERN_UNARY_SOFTPLUS},
     {"Softsign", lower_softsign, 1, 1, 1},
     {"Sqrt", lower_unary, 1, 1, 1, TERN_UNARY_SQRT},
+    {"SwiGLU", lower_swish, 2, 2, 1},
     {"Swish", lower_swish, 1, 1, 1},
     {"Tan", lower_unary, 1, 1, 1, TERN_UNARY_TAN},
     {"Tanh", lower_unary, 1, 1, 1, TERN_UNARY_TANH},
