@@ -1,0 +1,154 @@
+/* Attention, spelled out: softmax(scale * q k' + mask) v. */
+#include <math.h>
+
+#include "runtime/passes/rewrite.h"
+
+/* A score this low swallows whatever is added to it, so putting it in place of a score and adding
+ * it come to the same. */
+#define SWALLOWING_SCORE (-1e20)
+
+typedef struct {
+    const tern_node *product; /* q k' */
+    double scale;
+    tern_value *mask;           /* Added, */
+    const tern_node *selection; /* or selected, with the scores as this input: */
+    int scores_input;
+} scores;
+
+static const tern_node *match_bare_product(const tern_value *value)
+{
+    const tern_node *node = tern_value_made_by(value, &tern_op_matmul);
+    const tern_matmul_attrs *attrs = node ? node->attrs : NULL;
+
+    if (!node || !tern_value_is_float32(value) || attrs->transpose_a ||
+        attrs->activation.kind != TERN_UNARY_IDENTITY || tern_node_input(node, 2) ||
+        tern_node_input(node, 3))
+        return NULL;
+
+    const int rank = value->type.rank;
+    for (int i = 0; i < 2; i++) {
+        const tern_type *operand = &node->inputs[i]->type;
+
+        if (operand->rank != rank ||
+            tern_type_span(operand, 0, rank - 2) != tern_type_span(&value->type, 0, rank - 2))
+            return NULL;
+    }
+    return rank <= 4 ? node : NULL;
+}
+
+static bool match_scaled_product(tern_value *value, const tern_value *all, scores *s)
+{
+    s->scale = 1;
+    s->product = match_bare_product(tern_strip_scale(value, &s->scale));
+    return s->product && tern_value_sole_reader(value) && tern_type_equal(&value->type, &all->type);
+}
+
+static bool match_scores(tern_value *value, scores *s)
+{
+    const tern_node *sum = tern_match_binary(value, TERN_BINARY_ADD);
+    const tern_node *selection = tern_value_made_by(value, &tern_op_select);
+
+    for (int i = 0; i < 2; i++) {
+        double fill;
+
+        if (sum && match_scaled_product(sum->inputs[i], value, s)) {
+            s->mask = sum->inputs[1 - i];
+            return true;
+        }
+        if (selection && tern_value_scalar(selection->inputs[2 - i], &fill) &&
+            fill <= SWALLOWING_SCORE && match_scaled_product(selection->inputs[1 + i], value, s)) {
+            s->selection = selection;
+            s->scores_input = 1 + i;
+            return true;
+        }
+    }
+    return match_scaled_product(value, value, s);
+}
+
+static tern_value *emit_mask(tern_builder *b, const scores *s)
+{
+    if (!s->selection)
+        return s->mask;
+
+    tern_value *inputs[] = {s->selection->inputs[0], s->selection->inputs[1],
+                            s->selection->inputs[2]};
+    inputs[s->scores_input] = tern_emit_scalar(b, TERN_FLOAT32, 0);
+    return tern_emit_like(b, s->selection, NULL, inputs);
+}
+
+/* With the last two axes swapped if asked, and leading axes added up to rank 4. */
+static tern_value *as_operand(tern_builder *b, tern_value *x, bool swap)
+{
+    const int rank = x->type.rank;
+    int32_t perm[TERN_MAX_RANK] = {0, 1, 2, 3};
+
+    if (swap) {
+        perm[rank - 2] = rank - 1;
+        perm[rank - 1] = rank - 2;
+        x = tern_emit_merged_transpose(b, x, perm);
+    }
+    return tern_emit_unsqueeze(b, x, (1u << (4 - rank)) - 1);
+}
+
+static bool swaps_heads(const tern_value *value)
+{
+    const tern_node *node = tern_value_made_by(value, &tern_op_transpose);
+    const int32_t *perm = node ? ((const tern_transpose_attrs *)node->attrs)->perm : NULL;
+
+    return node && perm[0] == 0 && perm[1] == 2 && perm[2] == 1;
+}
+
+/* Reads q, k and v as the projections leave them, if they come from there. */
+static tern_value *emit_attention(tern_builder *b, float scale, tern_value *inputs[4])
+{
+    static const int32_t swap[TERN_MAX_RANK] = {0, 2, 1, 3};
+    const tern_attention_attrs attrs = {
+        .scale = scale,
+        .heads_inside = swaps_heads(inputs[0]) && swaps_heads(inputs[1]) && swaps_heads(inputs[2]),
+    };
+
+    for (int i = 0; attrs.heads_inside && i < 3; i++)
+        inputs[i] = inputs[i]->producer->inputs[0];
+
+    tern_value *result = tern_emit(b, &tern_op_attention, &attrs, 4, inputs);
+    return attrs.heads_inside ? tern_emit_transpose(b, result, swap) : result;
+}
+
+static tern_value *match_attention(tern_builder *b, const tern_node *node)
+{
+    const tern_node *softmax = tern_value_made_by(node->inputs[0], &tern_op_softmax);
+    const tern_softmax_attrs *attrs = softmax ? softmax->attrs : NULL;
+    scores s = {0};
+
+    if (!softmax || attrs->logarithm || attrs->axis != node->outputs[0]->type.rank - 1 ||
+        !tern_value_sole_reader(node->inputs[0]) || !tern_value_sole_reader(softmax->inputs[0]) ||
+        !match_scores(softmax->inputs[0], &s))
+        return NULL;
+
+    tern_value *q = tern_strip_scale(s.product->inputs[0], &s.scale);
+    tern_value *k = tern_strip_scale(s.product->inputs[1], &s.scale);
+    if (!isfinite((float)s.scale))
+        return NULL;
+
+    tern_value *inputs[4];
+    inputs[0] = as_operand(b, q, false);
+    inputs[1] = as_operand(b, k, !((const tern_matmul_attrs *)s.product->attrs)->transpose_b);
+    inputs[2] =
+        as_operand(b, node->inputs[1], ((const tern_matmul_attrs *)node->attrs)->transpose_b);
+    inputs[3] = emit_mask(b, &s);
+    return tern_emit_reshape_as(b, emit_attention(b, (float)s.scale, inputs), node->outputs[0]);
+}
+
+tern_value *tern_rule_recognise_attention(tern_builder *b, tern_node *node)
+{
+    if (match_bare_product(node->outputs[0]))
+        return match_attention(b, node);
+    if (node->op != &tern_op_attention)
+        return NULL;
+
+    const tern_attention_attrs *attrs = node->attrs;
+    tern_value *inputs[] = {node->inputs[0], node->inputs[1], node->inputs[2],
+                            tern_node_input(node, 3)};
+    return !attrs->heads_inside && swaps_heads(inputs[0]) ? emit_attention(b, attrs->scale, inputs)
+                                                          : NULL;
+}

@@ -1,0 +1,142 @@
+/* Activations that a model spells out. Exporters write GELU alone in a dozen ways, so the graph is
+ * not matched by shape: a small expression of one tensor and some scalars is evaluated at sample
+ * points, and compared with the functions that the backends have kernels for. */
+#include <math.h>
+
+#include "runtime/ops/unary.h"
+#include "runtime/passes/rewrite.h"
+
+enum {
+    MOST_NODES = 24,    /* Evaluated per point, counting shared ones each time. */
+    DEEPEST_SOURCE = 3, /* Every function here has its argument this near the result. */
+};
+
+static const tern_unary candidates[] = {
+    {.kind = TERN_UNARY_SILU},
+    {.kind = TERN_UNARY_GELU},
+    {.kind = TERN_UNARY_GELU_TANH},
+    {.kind = TERN_UNARY_HARD_SWISH},
+    {.kind = TERN_UNARY_HARD_SIGMOID, .alpha = 1.0f / 6, .beta = 0.5f},
+};
+
+/* Dense around the bends, and far out so that a clamp at any height shows. */
+static const double points[] = {
+    1.7,  -1.7,  0.013, -0.013, 0.31, -0.31, 0.8, -0.8, 1.2, -1.2, 2.3, -2.3, 2.97, -2.97,
+    3.03, -3.03, 3.9,   -3.9,   5.5,  -5.5,  8.1, -8.1, 17,  -17,  1e3, -1e3, 3e38, -3e38,
+};
+
+typedef struct {
+    const tern_value *argument;
+    double x;
+    int nodes;
+} evaluation;
+
+static double evaluate(evaluation *e, tern_value *value);
+
+static double evaluate_binary(evaluation *e, const tern_node *node)
+{
+    const tern_binary_attrs *attrs = node->attrs;
+    const double a = attrs->kind <= TERN_BINARY_DIV ? evaluate(e, node->inputs[0]) : NAN;
+    const double b = isnan(a) ? NAN : evaluate(e, node->inputs[1]);
+
+    switch (attrs->kind) {
+    case TERN_BINARY_ADD:
+        return tern_unary_apply(attrs->activation, a + b);
+    case TERN_BINARY_SUB:
+        return tern_unary_apply(attrs->activation, a - b);
+    case TERN_BINARY_MUL:
+        return tern_unary_apply(attrs->activation, a * b);
+    case TERN_BINARY_DIV:
+        return isnan(b) ? NAN : tern_unary_apply(attrs->activation, a / b);
+    default:
+        return NAN;
+    }
+}
+
+/* Functions with few bends, which the points cannot miss. */
+static bool is_tame(tern_unary_kind kind)
+{
+    return kind <= TERN_UNARY_GELU_TANH || kind == TERN_UNARY_ERF || kind == TERN_UNARY_SQUARE ||
+           kind == TERN_UNARY_NEG || kind == TERN_UNARY_EXP;
+}
+
+/* NaN if the value depends on anything but the argument. */
+static double evaluate(evaluation *e, tern_value *value)
+{
+    const tern_node *node = value->producer;
+    double number;
+
+    if (value == e->argument)
+        return e->x;
+    if (value->is_constant)
+        return tern_value_scalar(value, &number) ? number : NAN;
+    if (!node || !tern_value_is_float32(value) || ++e->nodes > MOST_NODES)
+        return NAN;
+    if (node->op == &tern_op_binary)
+        return evaluate_binary(e, node);
+    if (node->op != &tern_op_unary || !is_tame(((const tern_unary *)node->attrs)->kind))
+        return NAN;
+    number = evaluate(e, node->inputs[0]);
+    return isnan(number) ? NAN : tern_unary_apply(*(const tern_unary *)node->attrs, number);
+}
+
+static double value_at(tern_value *result, const tern_value *argument, double x)
+{
+    evaluation e = {.argument = argument, .x = x};
+
+    return evaluate(&e, result);
+}
+
+/* As near as constants written to float32 precision bring it. */
+static bool agrees(double y, tern_unary function, double x)
+{
+    const double expected = tern_unary_apply(function, x);
+
+    return fabs(y - expected) <= 1e-6 * (1 + fabs(expected));
+}
+
+static const tern_unary *identify(tern_value *result, const tern_value *argument)
+{
+    const double first = value_at(result, argument, points[0]);
+
+    for (size_t i = 0; i < TERN_COUNT_OF(candidates) && !isnan(first); i++) {
+        size_t matched = agrees(first, candidates[i], points[0]);
+
+        while (matched > 0 && matched < TERN_COUNT_OF(points) &&
+               agrees(value_at(result, argument, points[matched]), candidates[i], points[matched]))
+            matched++;
+        if (matched == TERN_COUNT_OF(points))
+            return &candidates[i];
+    }
+    return NULL;
+}
+
+/* Tries each value that `node` is made from as the argument. */
+static tern_value *search(tern_builder *b, tern_value *result, const tern_node *node, int depth)
+{
+    if (!node || depth > DEEPEST_SOURCE ||
+        (node->op != &tern_op_binary && node->op != &tern_op_unary))
+        return NULL;
+    for (int i = 0; i < node->n_inputs; i++) {
+        tern_value *argument = node->inputs[i];
+
+        if (argument->is_constant || !tern_type_equal(&argument->type, &result->type))
+            continue;
+
+        const tern_unary *function = identify(result, argument);
+        tern_value *found = function ? tern_emit_activation(b, *function, argument)
+                                     : search(b, result, argument->producer, depth + 1);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+tern_value *tern_rule_recognise_function(tern_builder *b, tern_node *node)
+{
+    tern_value *result = node->outputs[0];
+
+    if (!tern_match_binary(result, TERN_BINARY_MUL) && !tern_match_binary(result, TERN_BINARY_DIV))
+        return NULL;
+    return search(b, result, node, 1);
+}

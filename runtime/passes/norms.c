@@ -1,0 +1,109 @@
+/* Layer norm and RMS norm, spelled out. Their scale and bias are fused later. */
+#include "runtime/passes/rewrite.h"
+
+/* x, if `value` is the mean of x over its last axis. */
+static tern_value *match_row_mean(const tern_value *value)
+{
+    const tern_node *node = tern_value_made_by(value, &tern_op_reduce);
+    const tern_reduce_attrs *attrs = node ? node->attrs : NULL;
+
+    if (!node || attrs->kind != TERN_REDUCE_MEAN || value->type.rank == 0 ||
+        attrs->axes != 1u << (value->type.rank - 1) || !tern_value_is_float32(value))
+        return NULL;
+    return node->inputs[0];
+}
+
+/* x, if `node` takes x and its row mean. */
+static tern_value *match_against_mean(const tern_node *node)
+{
+    return node && match_row_mean(node->inputs[1]) == node->inputs[0] ? node->inputs[0] : NULL;
+}
+
+static tern_value *match_centred(const tern_value *value)
+{
+    return match_against_mean(tern_match_binary(value, TERN_BINARY_SUB));
+}
+
+/* What is under the root: the mean square of x, or its variance, plus epsilon. */
+typedef struct {
+    tern_value *x;
+    tern_layer_norm_attrs attrs;
+} spread;
+
+static spread match_spread(const tern_value *value)
+{
+    double epsilon = 0;
+    const tern_value *squares =
+        match_row_mean(tern_match_with_scalar(value, TERN_BINARY_ADD, &epsilon));
+    tern_value *squared = tern_match_unary(squares, TERN_UNARY_SQUARE);
+    tern_value *centred =
+        squared ? match_centred(squared)
+                : match_against_mean(tern_match_binary(squares, TERN_BINARY_SQUARED_DIFFERENCE));
+
+    return (spread){.x = centred ? centred : squared, .attrs = {(float)epsilon, .rms = !centred}};
+}
+
+static tern_value *emit_norm(tern_builder *b, spread s)
+{
+    return tern_emit(b, &tern_op_layer_norm, &s.attrs, 1, &s.x);
+}
+
+static tern_value *match_quotient(tern_builder *b, tern_value *numerator,
+                                  const tern_value *radicand)
+{
+    const spread s = match_spread(radicand);
+
+    if (!s.x || s.x != (s.attrs.rms ? numerator : match_centred(numerator)))
+        return NULL;
+    return emit_norm(b, s);
+}
+
+/* The operand of a multiplication that is not `known`. */
+static tern_value *other_factor(const tern_value *product, const tern_value *known)
+{
+    const tern_node *node = tern_match_binary(product, TERN_BINARY_MUL);
+
+    if (!node || (node->inputs[0] != known && node->inputs[1] != known))
+        return NULL;
+    return node->inputs[node->inputs[0] == known];
+}
+
+/* TensorFlow's form: x * k + (bias - mean * k), where k = rsqrt(variance + epsilon) * scale. */
+static tern_value *match_folded_form(tern_builder *b, const tern_node *sum)
+{
+    const tern_node *scaled = tern_match_binary(sum->inputs[0], TERN_BINARY_MUL);
+    const tern_node *shift = tern_match_binary(sum->inputs[1], TERN_BINARY_SUB);
+
+    if (!scaled || !shift)
+        return NULL;
+
+    tern_value *k = scaled->inputs[1];
+    const tern_node *with_scale = tern_match_binary(k, TERN_BINARY_MUL);
+    const spread s =
+        match_spread(tern_match_unary(with_scale ? with_scale->inputs[0] : k, TERN_UNARY_RSQRT));
+    if (!s.x || s.attrs.rms || s.x != scaled->inputs[0] ||
+        s.x != match_row_mean(other_factor(shift->inputs[1], k)))
+        return NULL;
+
+    tern_value *y = emit_norm(b, s);
+    if (with_scale)
+        y = tern_emit_binary(b, TERN_BINARY_MUL, y, with_scale->inputs[1]);
+    return tern_emit_binary(b, TERN_BINARY_ADD, y, shift->inputs[0]);
+}
+
+tern_value *tern_rule_recognise_norm(tern_builder *b, tern_node *node)
+{
+    const tern_value *result = node->outputs[0];
+    tern_value *const *inputs = node->inputs;
+
+    if (tern_match_binary(result, TERN_BINARY_DIV))
+        return match_quotient(b, inputs[0], tern_match_unary(inputs[1], TERN_UNARY_SQRT));
+    if (tern_match_binary(result, TERN_BINARY_ADD))
+        return match_folded_form(b, node);
+    if (!tern_match_binary(result, TERN_BINARY_MUL))
+        return NULL;
+
+    tern_value *norm = match_quotient(b, inputs[0], tern_match_unary(inputs[1], TERN_UNARY_RSQRT));
+    return norm ? norm
+                : match_quotient(b, inputs[1], tern_match_unary(inputs[0], TERN_UNARY_RSQRT));
+}

@@ -1,0 +1,46 @@
+/* What the passes are made of: rules that each look at one node. */
+#pragma once
+
+#include "runtime/graph/constant.h"
+#include "runtime/ops/emit.h"
+
+/* Returns a value to replace the node's only output, emitted just before the node; or NULL, having
+ * emitted nothing. A result that the builder refuses is dropped and the node stays, so a rule need
+ * not repeat an operator's checks. */
+typedef tern_value *(*tern_rule)(tern_builder *b, tern_node *node);
+
+tern_value *tern_rule_simplify(tern_builder *b, tern_node *node);
+tern_value *tern_rule_recognise_function(tern_builder *b, tern_node *node);
+tern_value *tern_rule_recognise_norm(tern_builder *b, tern_node *node);
+tern_value *tern_rule_recognise_attention(tern_builder *b, tern_node *node);
+tern_value *tern_rule_sink_transposes(tern_builder *b, tern_node *node);
+tern_value *tern_rule_settle_transposes(tern_builder *b, tern_node *node);
+tern_value *tern_rule_fuse(tern_builder *b, tern_node *node);
+tern_value *tern_rule_stay_quantised(tern_builder *b, tern_node *node);
+/* Lets nodes that compute the same from the same inputs become one. */
+void tern_merge_twins(tern_builder *b);
+
+/* Matching. Each accepts NULL and returns NULL for no match. */
+
+/* The float32 node of this kind that computes `value`, without a fused activation. */
+tern_node *tern_match_binary(const tern_value *value, tern_binary_kind kind);
+/* The input of the unary node of this kind that computes `value`. */
+tern_value *tern_match_unary(const tern_value *value, tern_unary_kind kind);
+/* x, if `value` is x + c, c + x, x * c or c * x (by `kind`) for a scalar constant c. */
+tern_value *tern_match_with_scalar(const tern_value *value, tern_binary_kind kind, double *c);
+/* Looks through multiplications and divisions by scalars, which it multiplies into `*factor`. */
+tern_value *tern_strip_scale(tern_value *value, double *factor);
+
+static inline bool tern_value_is_float32(const tern_value *value)
+{
+    return value->type.dtype == TERN_FLOAT32;
+}
+
+/* Emits `node` again with other attributes or inputs; NULL keeps the node's. */
+tern_value *tern_emit_like(tern_builder *b, const tern_node *node, const void *attrs,
+                           tern_value *const *inputs);
+/* A copy of the node's inputs to edit; NULL after a failure. */
+tern_value **tern_copy_inputs(tern_builder *b, const tern_node *node);
+/* Emits a transpose, merged with the one that made x, if any. */
+tern_value *tern_emit_merged_transpose(tern_builder *b, tern_value *x, const int32_t *perm);
+tern_value *tern_emit_reshape_as(tern_builder *b, tern_value *x, const tern_value *model);
