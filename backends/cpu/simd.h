@@ -20,6 +20,8 @@
  *   vi_load_i8, vi_load_u8 (p)    VF_LANES bytes, widened
  *   vi_store_i8, vi_store_u8 (p, v)   narrowed with saturation
  *   vf_load_f16(p), vf_store_f16(p, v)
+ *   vf_zip(a, b, out)             out[0], out[1] = a[0] b[0] a[1] b[1]...
+ *   vf_evens(a, b), vf_odds(a, b) every other lane of a, then of b
  *   vf_transpose(rows)            of VF_LANES vectors, in place */
 #pragma once
 

@@ -93,12 +93,12 @@ TERN_INLINE vfloat vf_tanh(vfloat x)
 
 TERN_INLINE vfloat vf_erf(vfloat x)
 {
-    static const float above[] = {2.71464472e-04f, 7.46380913e-03f, 6.38011693e-02f,
-                                  2.89353328e-01f, 1.12837895f};
-    static const float below[] = {1.62213590e-05f, 1.88060648e-03f, 2.24398879e-02f,
-                                  1.53160187e-01f, 5.89759888e-01f, 1.0f};
+    static const float above[] = {2.15104423e-06f, 2.86508663e-04f, 3.61504655e-03f,
+                                  5.23106404e-02f, 1.86248896e-01f, 1.12837915f};
+    static const float below[] = {3.92135796e-05f, 1.13509446e-03f, 1.46672111e-02f,
+                                  1.12491675e-01f, 4.98391742e-01f, 1.0f};
     const vfloat square = x * x;
-    const vfloat y = x * vf_polynomial(square, above, 5) / vf_polynomial(square, below, 6);
+    const vfloat y = x * vf_polynomial(square, above, 6) / vf_polynomial(square, below, 6);
     const vfloat limit = (vfloat)(((vint)x & INT32_MIN) | (vint)vf_set(1.0f));
 
     return vf_select(vf_less(vf_set(3.8f * 3.8f), square), limit, y);

@@ -155,3 +155,19 @@ TERN_INLINE void vf_transpose(vfloat rows[VF_LANES])
     for (int i = 0; i < VF_LANES; i++)
         rows[i] = (vfloat){old[0][i], old[1][i], old[2][i], old[3][i]};
 }
+
+TERN_INLINE void vf_zip(vfloat a, vfloat b, vfloat out[2])
+{
+    out[0] = (vfloat){a[0], b[0], a[1], b[1]};
+    out[1] = (vfloat){a[2], b[2], a[3], b[3]};
+}
+
+TERN_INLINE vfloat vf_evens(vfloat a, vfloat b)
+{
+    return (vfloat){a[0], a[2], b[0], b[2]};
+}
+
+TERN_INLINE vfloat vf_odds(vfloat a, vfloat b)
+{
+    return (vfloat){a[1], a[3], b[1], b[3]};
+}

@@ -176,3 +176,19 @@ TERN_INLINE void vf_transpose(vfloat rows[VF_LANES])
     rows[2] = vzip1q_f32(high_02, high_13);
     rows[3] = vzip2q_f32(high_02, high_13);
 }
+
+TERN_INLINE void vf_zip(vfloat a, vfloat b, vfloat out[2])
+{
+    out[0] = vzip1q_f32(a, b);
+    out[1] = vzip2q_f32(a, b);
+}
+
+TERN_INLINE vfloat vf_evens(vfloat a, vfloat b)
+{
+    return vuzp1q_f32(a, b);
+}
+
+TERN_INLINE vfloat vf_odds(vfloat a, vfloat b)
+{
+    return vuzp2q_f32(a, b);
+}

@@ -1,1 +1,34 @@
-lib_sources += files('family.c')
+lib_sources += files(
+  'cast.c',
+  'cells.c',
+  'copy.c',
+  'dft.c',
+  'elementwise.c',
+  'family.c',
+  'gather.c',
+  'layer_norm.c',
+  'pad.c',
+  'pool.c',
+  'range.c',
+  'rearrange.c',
+  'recurrent.c',
+  'reduce.c',
+  'resize.c',
+  'softmax.c',
+  'tiling.c',
+  'top_k.c',
+)
+cpu_kernels += {
+  'sources': files(
+    'kernels/blend.c',
+    'kernels/convert.c',
+    'kernels/fold.c',
+    'kernels/fourier.c',
+    'kernels/map.c',
+    'kernels/move.c',
+    'kernels/normalise.c',
+    'kernels/state_product.c',
+    'kernels/window.c',
+  ),
+  'levels': cpu_simd_levels,
+}

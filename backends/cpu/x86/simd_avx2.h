@@ -183,3 +183,22 @@ TERN_INLINE void vf_transpose(vfloat rows[VF_LANES])
             quads[i + 4], _mm256_castps128_ps256(_mm256_extractf128_ps(quads[i], 1)), 0x0f);
     }
 }
+
+TERN_INLINE void vf_zip(vfloat a, vfloat b, vfloat out[2])
+{
+    const vfloat low = _mm256_unpacklo_ps(a, b);
+    const vfloat high = _mm256_unpackhi_ps(a, b);
+
+    out[0] = _mm256_insertf128_ps(low, _mm256_castps256_ps128(high), 1);
+    out[1] = _mm256_blend_ps(high, _mm256_castps128_ps256(_mm256_extractf128_ps(low, 1)), 0x0f);
+}
+
+TERN_INLINE vfloat vf_evens(vfloat a, vfloat b)
+{
+    return (vfloat)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0x88), 0xd8);
+}
+
+TERN_INLINE vfloat vf_odds(vfloat a, vfloat b)
+{
+    return (vfloat)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0xdd), 0xd8);
+}

@@ -130,21 +130,39 @@ TERN_INLINE float vf_largest(vfloat v)
     return _mm512_reduce_max_ps(v);
 }
 
+TERN_INLINE void vf_zip(vfloat a, vfloat b, vfloat out[2])
+{
+    const vint low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+
+    out[0] = _mm512_permutex2var_ps(a, (__m512i)low, b);
+    out[1] = _mm512_permutex2var_ps(a, (__m512i)(low + 8), b);
+}
+
+TERN_INLINE vint vi_even_numbers(void)
+{
+    return (vint){0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+}
+
+TERN_INLINE vfloat vf_evens(vfloat a, vfloat b)
+{
+    return _mm512_permutex2var_ps(a, (__m512i)vi_even_numbers(), b);
+}
+
+TERN_INLINE vfloat vf_odds(vfloat a, vfloat b)
+{
+    return _mm512_permutex2var_ps(a, (__m512i)(vi_even_numbers() + 1), b);
+}
+
 /* Each round interleaves the upper half of the rows with the lower. */
 TERN_INLINE void vf_transpose(vfloat rows[VF_LANES])
 {
-    const vint low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
-    const vint high = low + 8;
-
     TERN_UNROLL
     for (int round = 0; round < 4; round++) {
         vfloat mixed[VF_LANES];
 
         TERN_UNROLL
-        for (int i = 0; i < 8; i++) {
-            mixed[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + 8]);
-            mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + 8]);
-        }
+        for (int i = 0; i < 8; i++)
+            vf_zip(rows[i], rows[i + 8], mixed + 2 * i);
         TERN_UNROLL
         for (int i = 0; i < VF_LANES; i++)
             rows[i] = mixed[i];

@@ -1,0 +1,123 @@
+#include <inttypes.h>
+
+#include "backends/cpu/vector/kernels/move.h"
+#include "backends/cpu/vector/operators.h"
+#include "backends/cpu/vector/range.h"
+
+enum {
+    TABLE,
+    INDICES,
+    OUTPUT
+};
+
+/* table [batches, outer, length, piece] and indices [batches, picks] give
+ * [batches, outer, picks, piece]. */
+typedef struct {
+    const tern_move_kernels *kernels;
+    const tern_type *table;
+    int axis;
+    int64_t batches;
+    int64_t outer;
+    int64_t length;
+    int64_t picks;
+    int64_t piece_bytes;
+    int64_t items;
+    bool wide_indices;
+} gatherer;
+
+typedef struct {
+    const gatherer *g;
+    const tern_frame *frame;
+} gather_run;
+
+static void run_item(const void *context, int64_t item, int thread)
+{
+    const gather_run *run = context;
+    const gatherer *g = run->g;
+    const char *table = run->frame->operands[TABLE].data;
+    char *out = run->frame->operands[OUTPUT].data;
+    const int32_t *indices = run->frame->scratch.data;
+    const int64_t pieces = g->batches * g->outer * g->picks;
+    const int64_t end = tern_range_start(pieces, g->items, item + 1);
+
+    (void)thread;
+    for (int64_t at = tern_range_start(pieces, g->items, item); at < end;) {
+        const int64_t slab = at / g->picks;
+        const int64_t first = at % g->picks;
+        const int64_t count = tern_min(g->picks - first, end - at);
+
+        g->kernels->pick(&(tern_pick_task){
+            .from = table + slab * g->length * g->piece_bytes,
+            .to = out + at * g->piece_bytes,
+            .indices = indices + slab / g->outer * g->picks + first,
+            .count = count,
+            .size = g->piece_bytes,
+            .from_step = g->piece_bytes,
+            .to_step = g->piece_bytes,
+        });
+        at += count;
+    }
+}
+
+static tern_status run(const void *params, const tern_frame *frame, tern_error *err)
+{
+    const gatherer *g = params;
+    const void *given = frame->operands[INDICES].data;
+    int32_t *checked = frame->scratch.data;
+
+    for (int64_t i = 0; i < g->batches * g->picks; i++) {
+        const int64_t index =
+            g->wide_indices ? ((const int64_t *)given)[i] : ((const int32_t *)given)[i];
+
+        if (index < -g->length || index >= g->length)
+            return tern_fail(err, TERN_INVALID,
+                             "index %" PRId64 " is out of range for axis %d of %s", index, g->axis,
+                             tern_type_format(g->table).text);
+        checked[i] = (int32_t)(index < 0 ? index + g->length : index);
+    }
+    tern_pool_for(g->items > 1 ? frame->pool : NULL, g->items, run_item, &(gather_run){g, frame});
+    return TERN_OK;
+}
+
+static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why_not)
+{
+    const tern_gather_attrs *attrs = node->attrs;
+
+    (void)cpu;
+    return node->inputs[0]->type.dims[attrs->axis] <= INT32_MAX ||
+           tern_vector_decline(why_not, "the axis needs more than 32-bit indices");
+}
+
+static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                           tern_error *err)
+{
+    const tern_gather_attrs *attrs = node->attrs;
+    const tern_type *table = &node->inputs[TABLE]->type;
+    const tern_type *indices = &node->inputs[INDICES]->type;
+    gatherer *g = tern_step_alloc(compiler, 1, sizeof *g);
+
+    if (!g)
+        return tern_no_memory(err);
+    *g = (gatherer){
+        .kernels = TERN_SIMD_TABLE(tern_move, cpu),
+        .table = table,
+        .axis = attrs->axis,
+        .batches = tern_type_span(table, 0, attrs->batch_dims),
+        .outer = tern_type_span(table, attrs->batch_dims, attrs->axis),
+        .length = table->dims[attrs->axis],
+        .picks = tern_type_span(indices, attrs->batch_dims, indices->rank),
+        .piece_bytes = tern_type_span(table, attrs->axis + 1, table->rank) *
+                       (int64_t)tern_dtype_size(table->dtype),
+        .wide_indices = indices->dtype == TERN_INT64,
+    };
+    g->items = tern_range_items(tern_compiler_threads(compiler), g->batches * g->outer * g->picks,
+                                2 * g->piece_bytes + 8);
+    tern_step_read(compiler, node->inputs[TABLE], 0);
+    tern_step_read(compiler, node->inputs[INDICES], 0);
+    tern_step_write(compiler, node->outputs[0], 0);
+    tern_step_set_scratch(compiler, g->batches * g->picks * sizeof(int32_t));
+    tern_step_set(compiler, "gather_copy", run, g);
+    return TERN_OK;
+}
+
+const tern_cpu_family tern_vector_gather = {supports, compile};

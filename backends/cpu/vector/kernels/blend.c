@@ -1,0 +1,55 @@
+#include "backends/cpu/vector/kernels/blend.h"
+
+#include "backends/cpu/simd.h"
+
+TERN_INLINE void mix_lanes(const float *low, const float *high, float weight, float *to, int lanes)
+{
+    const vfloat near = vf_load_upto(low, lanes) * (1 - weight);
+
+    vf_store_upto(to, vf_fma(vf_load_upto(high, lanes), vf_set(weight), near), lanes);
+}
+
+/* A weight of 0 copies, so that an infinity stays one. The last vector overlaps. */
+TERN_INLINE void mix(const float *low, const float *high, float weight, int64_t count, float *to)
+{
+    if (weight == 0) {
+        for (int64_t i = 0; i < count; i += VF_LANES)
+            vf_store_upto(to + i, vf_load_upto(low + i, count - i), count - i);
+    } else if (count < VF_LANES) {
+        mix_lanes(low, high, weight, to, (int)count);
+    } else {
+        const int64_t last = count - VF_LANES;
+
+        for (int64_t i = 0; i < last; i += VF_LANES)
+            mix_lanes(low + i, high + i, weight, to + i, VF_LANES);
+        mix_lanes(low + last, high + last, weight, to + last, VF_LANES);
+    }
+}
+
+static void across(const float *from, int64_t pitch, const tern_sample *samples, int64_t pixels,
+                   int64_t channels, float *to)
+{
+    for (int64_t x = 0; x < pixels; x++) {
+        const float *low = from + samples[x].low * pitch;
+        const float *high = from + samples[x].high * pitch;
+        const float weight = samples[x].weight;
+
+        if (channels == 1)
+            to[x] = weight == 0 ? *low : *low * (1 - weight) + *high * weight;
+        else
+            mix(low, high, weight, channels, to + x * channels);
+    }
+}
+
+static void down(const float *low, const float *high, float weight, int64_t pixels,
+                 int64_t channels, float *to, int64_t pitch)
+{
+    if (pitch == channels) {
+        mix(low, high, weight, pixels * channels, to);
+        return;
+    }
+    for (int64_t x = 0; x < pixels; x++)
+        mix(low + x * channels, high + x * channels, weight, channels, to + x * pitch);
+}
+
+const tern_blend_kernels TERN_AT_LEVEL(tern_blend) = {across, down};

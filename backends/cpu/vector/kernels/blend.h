@@ -1,0 +1,22 @@
+/* Linear interpolation. */
+#pragma once
+
+#include "backends/cpu/cpu.h"
+
+/* An output position lies `weight` of the way from input position `low` to `high`. */
+typedef struct {
+    int32_t low;
+    int32_t high;
+    float weight;
+} tern_sample;
+
+typedef struct {
+    /* Resamples a row of pixels. The output is dense. */
+    void (*across)(const float *from, int64_t pitch, const tern_sample *samples, int64_t pixels,
+                   int64_t channels, float *to);
+    /* Mixes two dense rows of pixels. */
+    void (*down)(const float *low, const float *high, float weight, int64_t pixels,
+                 int64_t channels, float *to, int64_t pitch);
+} tern_blend_kernels;
+
+TERN_SIMD_TABLES(tern_blend_kernels, tern_blend);

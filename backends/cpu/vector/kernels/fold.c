@@ -1,0 +1,272 @@
+#include "backends/cpu/vector/kernels/fold.h"
+
+#include <math.h>
+
+#include "backends/cpu/simd.h"
+
+/* Independent running results, to hide the latency of an addition. */
+#define CHAINS 4
+/* A running sum takes this many terms before it joins the total, which keeps long sums accurate. */
+#define STRETCH 128
+
+TERN_INLINE vfloat neutral(tern_reduce_kind kind)
+{
+    return vf_set(kind == TERN_REDUCE_MAX   ? -INFINITY
+                  : kind == TERN_REDUCE_MIN ? INFINITY
+                                            : kind == TERN_REDUCE_PRODUCT);
+}
+
+TERN_INLINE vfloat combine(tern_reduce_kind kind, vfloat a, vfloat b)
+{
+    switch (kind) {
+    case TERN_REDUCE_MAX:
+        return vf_select(vf_equal(a, a), vf_max(a, b), a);
+    case TERN_REDUCE_MIN:
+        return vf_select(vf_equal(a, a), vf_min(a, b), a);
+    case TERN_REDUCE_PRODUCT:
+        return a * b;
+    default:
+        return a + b;
+    }
+}
+
+TERN_INLINE float combine_lanes(tern_reduce_kind kind, vfloat v)
+{
+    if (kind == TERN_REDUCE_SUM)
+        return vf_sum(v);
+    TERN_UNROLL
+    for (int left = VF_LANES; left > 1; left /= 2)
+        v = combine(kind, vf_evens(v, v), vf_odds(v, v));
+    return v[0];
+}
+
+/* `count` vectors of `lanes` elements, `stride` apart. */
+TERN_INLINE vfloat fold_line(tern_reduce_kind kind, const float *x, int64_t count, int64_t stride,
+                             int lanes)
+{
+    vfloat total = neutral(kind);
+    int64_t i = 0;
+
+    while (i + CHAINS <= count) {
+        const int64_t end = tern_min(count, i + CHAINS * STRETCH);
+        vfloat chains[CHAINS] = {neutral(kind), neutral(kind), neutral(kind), neutral(kind)};
+
+        for (; i + CHAINS <= end; i += CHAINS) {
+            TERN_UNROLL
+            for (int k = 0; k < CHAINS; k++)
+                chains[k] = combine(kind, chains[k], vf_load_upto(x + (i + k) * stride, lanes));
+        }
+        total = combine(kind, total,
+                        combine(kind, combine(kind, chains[0], chains[1]),
+                                combine(kind, chains[2], chains[3])));
+    }
+    for (; i < count; i++)
+        total = combine(kind, total, vf_load_upto(x + i * stride, lanes));
+    return total;
+}
+
+TERN_INLINE void fold_rows(tern_reduce_kind kind, const tern_fold_task *task)
+{
+    const tern_fold_task t = *task;
+    const int64_t whole = t.length / VF_LANES;
+    const int left = (int)(t.length % VF_LANES);
+
+    for (int64_t row = 0; row < t.count; row++) {
+        const float *x = t.from + row * t.pitch;
+        const vfloat tail =
+            vf_select(vmask_first(left), vf_load_part(x + whole * VF_LANES, left), neutral(kind));
+
+        t.to[row] = combine_lanes(
+                        kind, combine(kind, fold_line(kind, x, whole, VF_LANES, VF_LANES), tail)) *
+                    t.scale;
+    }
+}
+
+/* A band of columns that is CHAINS vectors wide. */
+TERN_INLINE void fold_band(tern_reduce_kind kind, const float *x, int64_t rows, int64_t pitch,
+                           vfloat *results)
+{
+    TERN_UNROLL
+    for (int k = 0; k < CHAINS; k++)
+        results[k] = neutral(kind);
+    for (int64_t row = 0; row < rows; row++) {
+        TERN_UNROLL
+        for (int k = 0; k < CHAINS; k++)
+            results[k] = combine(kind, results[k], vf_load(x + row * pitch + k * VF_LANES));
+    }
+}
+
+/* Takes a stretch of rows across all columns before the next, so that memory is read in order. */
+TERN_INLINE void fold_columns(tern_reduce_kind kind, const tern_fold_task *task)
+{
+    const tern_fold_task t = *task;
+
+    for (int64_t row = 0; row < t.length; row += STRETCH) {
+        const int64_t rows = tern_min(STRETCH, t.length - row);
+        const float scale = row + rows == t.length ? t.scale : 1;
+        const float *x = t.from + row * t.pitch;
+        int64_t c = 0;
+
+        for (; c + CHAINS * VF_LANES <= t.count; c += CHAINS * VF_LANES) {
+            vfloat results[CHAINS];
+
+            fold_band(kind, x + c, rows, t.pitch, results);
+            TERN_UNROLL
+            for (int k = 0; k < CHAINS; k++) {
+                float *to = t.to + c + k * VF_LANES;
+                vf_store(to, combine(kind, row ? vf_load(to) : neutral(kind), results[k]) * scale);
+            }
+        }
+        for (; c < t.count; c += VF_LANES) {
+            const int64_t left = t.count - c;
+            const vfloat result = left >= VF_LANES ? fold_line(kind, x + c, rows, t.pitch, VF_LANES)
+                                                   : fold_line(kind, x + c, rows, t.pitch,
+                                                               (int)left & (VF_LANES - 1));
+            const vfloat before = row ? vf_load_upto(t.to + c, left) : neutral(kind);
+
+            vf_store_upto(t.to + c, combine(kind, before, result) * scale, left);
+        }
+    }
+}
+
+#define KERNELS(name, kind)                                                                        \
+    static void name##_rows(const tern_fold_task *task)                                            \
+    {                                                                                              \
+        fold_rows(kind, task);                                                                     \
+    }                                                                                              \
+    static void name##_columns(const tern_fold_task *task)                                         \
+    {                                                                                              \
+        fold_columns(kind, task);                                                                  \
+    }
+
+KERNELS(sum, TERN_REDUCE_SUM)
+KERNELS(max, TERN_REDUCE_MAX)
+KERNELS(min, TERN_REDUCE_MIN)
+KERNELS(product, TERN_REDUCE_PRODUCT)
+
+/* Positions. NaN is above every number. */
+
+static int64_t find_above(const float *x, int64_t start, int64_t length, float sign, float bar)
+{
+    int64_t i = start;
+
+    for (; i + VF_LANES <= length; i += VF_LANES) {
+        const vmask below = vf_less_equal(vf_load(x + i) * sign, vf_set(bar));
+
+        if (vmask_any(vf_equal(vf_select(below, vf_set(1.0f), vf_zero()), vf_zero())))
+            break;
+    }
+    while (i < length && x[i] * sign <= bar)
+        i++;
+    return i;
+}
+
+/* `yes` where a is above b. */
+TERN_INLINE vfloat select_above(vfloat a, vfloat b, vfloat yes, vfloat no)
+{
+    return vf_select(vf_equal(b, b), vf_select(vf_less_equal(a, b), no, yes), no);
+}
+
+/* Walks so that the wanted one of equals is met first. */
+static void arg_columns(const tern_arg_task *t)
+{
+    const bool smallest = t->attrs->smallest;
+    const int64_t first = t->attrs->last_of_equals ? t->length - 1 : 0;
+    const int64_t step = t->attrs->last_of_equals ? -1 : 1;
+
+    for (int64_t c = 0; c < t->count; c += VF_LANES) {
+        const float *x = (const float *)t->from + c;
+        const int64_t lanes = tern_min(VF_LANES, t->count - c);
+        vfloat best = vf_load_upto(x + first * t->pitch, lanes);
+        vfloat position = vf_set((float)first);
+
+        for (int64_t i = 1, row = first + step; i < t->length; i++, row += step) {
+            const vfloat next = vf_load_upto(x + row * t->pitch, lanes);
+            const vfloat upper = smallest ? best : next;
+            const vfloat lower = smallest ? next : best;
+
+            position = select_above(upper, lower, vf_set((float)row), position);
+            best = select_above(upper, lower, next, best);
+        }
+        for (int lane = 0; lane < lanes; lane++)
+            t->to[c + lane] = (int64_t)position[lane];
+    }
+}
+
+static int64_t position_of(const float *x, int64_t length, float best, bool last)
+{
+    int64_t i = last ? length - 1 : 0;
+
+    while (!last && i + VF_LANES <= length && !vmask_any(vf_equal(vf_load(x + i), vf_set(best))))
+        i += VF_LANES;
+    while (x[i] != best)
+        i += last ? -1 : 1;
+    return i;
+}
+
+static void arg_rows(const tern_arg_task *t)
+{
+    const tern_fold_fn extreme = t->attrs->smallest ? min_rows : max_rows;
+
+    for (int64_t row = 0; row < t->count; row++) {
+        const float *x = (const float *)t->from + row * t->pitch;
+        float best;
+
+        extreme(&(tern_fold_task){x, &best, 1, t->length, 0, 1});
+        if (isnan(best))
+            arg_columns(&(tern_arg_task){x, t->to + row, 1, t->length, 1, t->attrs});
+        else
+            t->to[row] = position_of(x, t->length, best, t->attrs->last_of_equals);
+    }
+}
+
+/* Finds the largest of keys that hold a byte above its position. Flipping bits turns the other
+ * orders into that one. */
+TERN_INLINE void arg_rows_of_bytes(bool is_signed, const tern_arg_task *task)
+{
+    const tern_arg_task t = *task;
+    const int32_t value_flip = (is_signed ? 0x80 : 0) ^ (t.attrs->smallest ? 0xff : 0);
+    const int32_t flip = value_flip << 16 | (t.attrs->last_of_equals ? 0 : 0xffff);
+    vint lanes;
+
+    for (int lane = 0; lane < VF_LANES; lane++)
+        lanes[lane] = lane;
+    for (int64_t row = 0; row < t.count; row++) {
+        const uint8_t *x = (const uint8_t *)t.from + row * t.pitch;
+        int64_t best = 0;
+
+        if (t.length >= VF_LANES) {
+            vfloat keys = vf_zero();
+
+            for (int64_t done = 0; done < t.length; done += VF_LANES) {
+                const int32_t i = (int32_t)tern_min(done, t.length - VF_LANES);
+                keys = vf_max(keys, vf_from_int((vi_load_u8(x + i) << 16 | (lanes + i)) ^ flip));
+            }
+            best = (int64_t)vf_largest(keys);
+        } else {
+            for (int32_t i = 0; i < t.length; i++)
+                best = tern_max(best, (x[i] << 16 | i) ^ flip);
+        }
+        t.to[row] = (best ^ flip) & 0xffff;
+    }
+}
+
+static void arg_rows_u8(const tern_arg_task *task)
+{
+    arg_rows_of_bytes(false, task);
+}
+
+static void arg_rows_i8(const tern_arg_task *task)
+{
+    arg_rows_of_bytes(true, task);
+}
+
+const tern_fold_kernels TERN_AT_LEVEL(tern_fold) = {
+    .rows = {sum_rows, sum_rows, max_rows, min_rows, product_rows},
+    .columns = {sum_columns, sum_columns, max_columns, min_columns, product_columns},
+    .arg_rows = arg_rows,
+    .arg_columns = arg_columns,
+    .arg_rows_u8 = arg_rows_u8,
+    .arg_rows_i8 = arg_rows_i8,
+    .find_above = find_above,
+};

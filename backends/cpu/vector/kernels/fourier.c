@@ -1,0 +1,145 @@
+/* Stockham's form: each stage reads one buffer and writes the other, and the result comes out in
+ * order. A stage splits `stride` interleaved transforms of `length` into `radix` times as many. */
+#include "backends/cpu/vector/kernels/fourier.h"
+
+#include "backends/cpu/simd.h"
+
+typedef struct {
+    vfloat re;
+    vfloat im;
+} vcomplex;
+
+typedef struct {
+    const vcomplex *from;
+    vcomplex *to;
+    int64_t length;
+    int64_t stride;
+    const float *roots;
+} stage;
+
+TERN_INLINE vcomplex plus(vcomplex a, vcomplex b)
+{
+    return (vcomplex){a.re + b.re, a.im + b.im};
+}
+
+TERN_INLINE vcomplex minus(vcomplex a, vcomplex b)
+{
+    return (vcomplex){a.re - b.re, a.im - b.im};
+}
+
+TERN_INLINE vcomplex turn(vcomplex a, const float *roots, int64_t power)
+{
+    const float re = roots[2 * power];
+    const float im = roots[2 * power + 1];
+
+    return (vcomplex){a.re * re - a.im * im, a.re * im + a.im * re};
+}
+
+static void split_in_four(stage s)
+{
+    const int64_t part = s.length / 4 * s.stride;
+    const float quarter = s.roots[2 * part + 1]; /* The root is i or -i there. */
+
+    for (int64_t p = 0; p < part; p += s.stride) {
+        for (int64_t q = 0; q < s.stride; q++) {
+            const vcomplex *x = s.from + p + q;
+            vcomplex *y = s.to + 4 * p + q;
+            const vcomplex even_sum = plus(x[0], x[2 * part]);
+            const vcomplex even_gap = minus(x[0], x[2 * part]);
+            const vcomplex odd_sum = plus(x[part], x[3 * part]);
+            const vcomplex odd_gap = minus(x[part], x[3 * part]);
+            const vcomplex turned = {odd_gap.im * -quarter, odd_gap.re * quarter};
+
+            y[0] = plus(even_sum, odd_sum);
+            y[s.stride] = turn(plus(even_gap, turned), s.roots, p);
+            y[2 * s.stride] = turn(minus(even_sum, odd_sum), s.roots, 2 * p);
+            y[3 * s.stride] = turn(minus(even_gap, turned), s.roots, 3 * p);
+        }
+    }
+}
+
+static void split(stage s, int64_t radix)
+{
+    const int64_t part = s.length / radix * s.stride;
+
+    for (int64_t p = 0; p < part; p += s.stride) {
+        for (int64_t q = 0; q < s.stride; q++) {
+            const vcomplex *x = s.from + p + q;
+
+            for (int64_t k = 0; k < radix; k++) {
+                vcomplex sum = x[0];
+
+                for (int64_t j = 1, power = k; j < radix; j++) {
+                    sum = plus(sum, turn(x[j * part], s.roots, power * part));
+                    power += power + k < radix ? k : k - radix;
+                }
+                s.to[radix * p + k * s.stride + q] = turn(sum, s.roots, k * p);
+            }
+        }
+    }
+}
+
+/* Element i of every row becomes vector number i * spacing. */
+static void rows_to_lanes(const float *from, int64_t rows, int64_t count, vfloat *to,
+                          int64_t spacing)
+{
+    for (int64_t i = 0; i < count; i += VF_LANES) {
+        vfloat tile[VF_LANES];
+
+        for (int row = 0; row < VF_LANES; row++)
+            tile[row] = row < rows ? vf_load_upto(from + row * count + i, count - i) : vf_zero();
+        vf_transpose(tile);
+        for (int k = 0; k < tern_min(VF_LANES, count - i); k++)
+            to[(i + k) * spacing] = tile[k];
+    }
+}
+
+static void lanes_to_rows(const vfloat *from, float scale, int64_t rows, int64_t count, float *to)
+{
+    for (int64_t i = 0; i < count; i += VF_LANES) {
+        vfloat tile[VF_LANES];
+
+        for (int k = 0; k < VF_LANES; k++)
+            tile[k] = i + k < count ? from[i + k] * scale : vf_zero();
+        vf_transpose(tile);
+        for (int row = 0; row < rows; row++)
+            vf_store_upto(to + row * count + i, tile[row], count - i);
+    }
+}
+
+static int64_t next_radix(int64_t length)
+{
+    int64_t radix = 2;
+
+    if (length % 4 == 0)
+        return 4;
+    while (length % radix)
+        radix++;
+    return radix;
+}
+
+static void transform(const tern_fourier_task *t)
+{
+    vcomplex *now = t->scratch;
+    vcomplex *next = now + t->length;
+
+    if (t->parts == 1)
+        memset(now, 0, t->length * sizeof *now);
+    rows_to_lanes(t->from, t->rows, t->length * t->parts, (vfloat *)now, 2 / t->parts);
+
+    for (int64_t length = t->length; length > 1;) {
+        const stage s = {now, next, length, t->length / length, t->roots};
+        const int64_t radix = next_radix(length);
+
+        if (radix == 4)
+            split_in_four(s);
+        else
+            split(s, radix);
+        next = now;
+        now = s.to;
+        length /= radix;
+    }
+    lanes_to_rows((const vfloat *)now, t->scale, t->rows, 2 * t->bins, t->to);
+}
+
+const tern_fourier_kernels TERN_AT_LEVEL(tern_fourier) = {VF_LANES, transform};

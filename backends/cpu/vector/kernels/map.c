@@ -1,0 +1,323 @@
+#include "backends/cpu/vector/kernels/map.h"
+
+#include "backends/cpu/simd_math.h"
+
+/* exp(x) - 1 for x <= 0, without the cancellation near 0. */
+TERN_INLINE vfloat exp_minus_one(vfloat x)
+{
+    static const float series[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f};
+
+    return vf_select(vf_less(vf_set(-0.3f), x), x * vf_polynomial(x, series, 6),
+                     vf_exp_nonpositive(x) - 1.0f);
+}
+
+/* log(1 + e) is 2 atanh(e / (2 + e)), and e is at most 1. */
+TERN_INLINE vfloat softplus(vfloat x)
+{
+    static const float series[] = {2.0f / 13, 2.0f / 11, 2.0f / 9, 2.0f / 7,
+                                   2.0f / 5,  2.0f / 3,  2.0f};
+    const vfloat e = vf_exp_nonpositive(-vf_abs(x));
+    const vfloat s = e / (e + 2.0f);
+
+    return vf_fma(s, vf_polynomial(s * s, series, 7), vf_max(vf_zero(), x));
+}
+
+TERN_INLINE vfloat apply_unary(tern_unary f, vfloat x)
+{
+    switch (f.kind) {
+    case TERN_UNARY_ELU:
+        return f.beta * vf_select(vf_less(x, vf_zero()), f.alpha * exp_minus_one(x), x);
+    case TERN_UNARY_SOFTPLUS:
+        return softplus(x);
+    case TERN_UNARY_ABS:
+        return vf_abs(x);
+    case TERN_UNARY_NEG:
+        return -x;
+    case TERN_UNARY_SIGN:
+        return vf_select(vf_less(x, vf_zero()), vf_set(-1.0f),
+                         vf_select(vf_less(vf_zero(), x), vf_set(1.0f), vf_abs(x)));
+    case TERN_UNARY_FLOOR:
+        return vf_floor(x);
+    case TERN_UNARY_CEIL:
+        return vf_ceil(x);
+    case TERN_UNARY_ROUND:
+        return vf_round(x);
+    case TERN_UNARY_SQUARE:
+        return x * x;
+    case TERN_UNARY_SQRT:
+        return vf_sqrt(x);
+    case TERN_UNARY_RSQRT:
+        return 1.0f / vf_sqrt(x);
+    case TERN_UNARY_RECIPROCAL:
+        return 1.0f / x;
+    case TERN_UNARY_EXP:
+        return vf_exp(x);
+    case TERN_UNARY_LOG:
+        return vf_log(x);
+    case TERN_UNARY_ERF:
+        return vf_erf(x);
+    default:
+        return vf_activate(f, x);
+    }
+}
+
+TERN_INLINE float *row_of(tern_span span, int64_t row)
+{
+    return (float *)span.data + row * span.pitch;
+}
+
+TERN_INLINE void map_unary(tern_unary_kind kind, const tern_map_tile *tile)
+{
+    const tern_map_tile t = *tile;
+    const tern_unary f = {kind, t.alpha, t.beta};
+
+    for (int64_t row = 0; row < t.rows; row++) {
+        const float *x = row_of(t.in[0], row);
+        float *y = row_of(t.out, row);
+        int64_t i = 0;
+
+        for (; i + VF_LANES <= t.length; i += VF_LANES)
+            vf_store(y + i, apply_unary(f, vf_load(x + i)));
+
+        const int left = (int)(t.length - i);
+        if (left)
+            vf_store_part(y + i, apply_unary(f, vf_load_part(x + i, left)), left);
+    }
+}
+
+TERN_INLINE vfloat power(vfloat a, vfloat b)
+{
+    for (int i = 0; i < VF_LANES; i++)
+        a[i] = powf(a[i], b[i]);
+    return a;
+}
+
+/* The bytes 1 and 0, as bit patterns. */
+TERN_INLINE vfloat truth(vmask mask)
+{
+    return vf_select(mask, (vfloat)vi_set(1), vf_zero());
+}
+
+TERN_INLINE vfloat apply_binary(tern_binary_kind kind, vfloat a, vfloat b)
+{
+    switch (kind) {
+    case TERN_BINARY_ADD:
+        return a + b;
+    case TERN_BINARY_SUB:
+        return a - b;
+    case TERN_BINARY_MUL:
+        return a * b;
+    case TERN_BINARY_DIV:
+        return a / b;
+    case TERN_BINARY_MIN:
+        return vf_select(vf_equal(a, a), vf_min(a, b), a);
+    case TERN_BINARY_MAX:
+        return vf_select(vf_equal(a, a), vf_max(a, b), a);
+    case TERN_BINARY_SQUARED_DIFFERENCE:
+        return (a - b) * (a - b);
+    case TERN_BINARY_PRELU:
+        return vf_select(vf_less(a, vf_zero()), a * b, a);
+    case TERN_BINARY_POW:
+        return power(a, b);
+    case TERN_BINARY_EQUAL:
+        return truth(vf_equal(a, b));
+    case TERN_BINARY_NOT_EQUAL:
+        return (vfloat)((vint)truth(vf_equal(a, b)) ^ 1);
+    case TERN_BINARY_LESS:
+        return truth(vf_less(a, b));
+    case TERN_BINARY_LESS_EQUAL:
+        return truth(vf_less_equal(a, b));
+    case TERN_BINARY_GREATER:
+        return truth(vf_less(b, a));
+    default:
+        return truth(vf_less_equal(b, a));
+    }
+}
+
+/* Stores n results from element number `at`. */
+TERN_INLINE void store_result(tern_binary_kind kind, const tern_map_tile *t, int64_t at, vfloat y,
+                              int n)
+{
+    if (kind < TERN_BINARY_EQUAL) {
+        y = vf_clamp(y, vf_set(t->alpha), vf_set(t->beta));
+        vf_store_upto((float *)t->out.data + at, y, n);
+    } else {
+        uint8_t bytes[VF_LANES];
+
+        vi_store_u8(bytes, (vint)y);
+        memcpy((uint8_t *)t->out.data + at, bytes, n);
+    }
+}
+
+TERN_INLINE void map_binary_as(tern_binary_kind kind, bool a_repeats, bool b_repeats,
+                               const tern_map_tile *tile)
+{
+    const tern_map_tile t = *tile;
+
+    for (int64_t row = 0; row < t.rows; row++) {
+        const float *a = row_of(t.in[0], row);
+        const float *b = row_of(t.in[1], row);
+        const vfloat same = vf_set(a_repeats ? a[0] : b[0]);
+        const int64_t at = row * t.out.pitch;
+        int64_t i = 0;
+
+        for (; i + VF_LANES <= t.length; i += VF_LANES) {
+            const vfloat y = apply_binary(kind, a_repeats ? same : vf_load(a + i),
+                                          b_repeats ? same : vf_load(b + i));
+            store_result(kind, &t, at + i, y, VF_LANES);
+        }
+
+        const int left = (int)(t.length - i) & (VF_LANES - 1);
+        if (left) {
+            const vfloat y = apply_binary(kind, a_repeats ? same : vf_load_part(a + i, left),
+                                          b_repeats ? same : vf_load_part(b + i, left));
+            store_result(kind, &t, at + i, y, left);
+        }
+    }
+}
+
+TERN_INLINE void map_binary(tern_binary_kind kind, const tern_map_tile *tile)
+{
+    if (tile->in[0].repeats)
+        map_binary_as(kind, true, false, tile);
+    else if (tile->in[1].repeats)
+        map_binary_as(kind, false, true, tile);
+    else
+        map_binary_as(kind, false, false, tile);
+}
+
+/* Any 4 bytes pass through a vector unchanged. Returns how many elements it did. */
+TERN_INLINE int64_t select_vectors(const tern_map_tile *t, int64_t row)
+{
+    const uint8_t *condition = (const uint8_t *)t->in[0].data + row * t->in[0].pitch;
+    const float *a = row_of(t->in[1], row);
+    const float *b = row_of(t->in[2], row);
+    const vfloat first_a = vf_set(vf_load_part(a, 1)[0]);
+    const vfloat first_b = vf_set(vf_load_part(b, 1)[0]);
+    int64_t i = 0;
+
+    for (; i + VF_LANES <= t->length; i += VF_LANES) {
+        const vint flags = t->in[0].repeats ? vi_set(condition[0]) : vi_load_u8(condition + i);
+
+        vf_store(row_of(t->out, row) + i, vf_select(vf_less(vf_zero(), vf_from_int(flags)),
+                                                    t->in[1].repeats ? first_a : vf_load(a + i),
+                                                    t->in[2].repeats ? first_b : vf_load(b + i)));
+    }
+    return i;
+}
+
+TERN_INLINE char *element_of(const tern_span *span, int64_t row, int64_t i, int size)
+{
+    return (char *)span->data + (row * span->pitch + (span->repeats ? 0 : i)) * size;
+}
+
+TERN_INLINE void map_select(int size, const tern_map_tile *tile)
+{
+    const tern_map_tile t = *tile;
+
+    for (int64_t row = 0; row < t.rows; row++) {
+        for (int64_t i = size == 4 ? select_vectors(&t, row) : 0; i < t.length; i++) {
+            const char *a = element_of(&t.in[1], row, i, size);
+            const char *b = element_of(&t.in[2], row, i, size);
+
+            memmove(element_of(&t.out, row, i, size), *element_of(&t.in[0], row, i, 1) ? a : b,
+                    size);
+        }
+    }
+}
+
+/* Each kernel is one of the loops above with its kind made constant. */
+#define KERNEL(name, loop, kind)                                                                   \
+    static void name(const tern_map_tile *tile)                                                    \
+    {                                                                                              \
+        loop(kind, tile);                                                                          \
+    }
+
+KERNEL(map_identity, map_unary, TERN_UNARY_IDENTITY)
+KERNEL(map_clamp, map_unary, TERN_UNARY_CLAMP)
+KERNEL(map_leaky_relu, map_unary, TERN_UNARY_LEAKY_RELU)
+KERNEL(map_sigmoid, map_unary, TERN_UNARY_SIGMOID)
+KERNEL(map_tanh, map_unary, TERN_UNARY_TANH)
+KERNEL(map_hard_sigmoid, map_unary, TERN_UNARY_HARD_SIGMOID)
+KERNEL(map_hard_swish, map_unary, TERN_UNARY_HARD_SWISH)
+KERNEL(map_silu, map_unary, TERN_UNARY_SILU)
+KERNEL(map_gelu, map_unary, TERN_UNARY_GELU)
+KERNEL(map_gelu_tanh, map_unary, TERN_UNARY_GELU_TANH)
+KERNEL(map_elu, map_unary, TERN_UNARY_ELU)
+KERNEL(map_softplus, map_unary, TERN_UNARY_SOFTPLUS)
+KERNEL(map_abs, map_unary, TERN_UNARY_ABS)
+KERNEL(map_neg, map_unary, TERN_UNARY_NEG)
+KERNEL(map_sign, map_unary, TERN_UNARY_SIGN)
+KERNEL(map_floor, map_unary, TERN_UNARY_FLOOR)
+KERNEL(map_ceil, map_unary, TERN_UNARY_CEIL)
+KERNEL(map_round, map_unary, TERN_UNARY_ROUND)
+KERNEL(map_square, map_unary, TERN_UNARY_SQUARE)
+KERNEL(map_sqrt, map_unary, TERN_UNARY_SQRT)
+KERNEL(map_rsqrt, map_unary, TERN_UNARY_RSQRT)
+KERNEL(map_reciprocal, map_unary, TERN_UNARY_RECIPROCAL)
+KERNEL(map_exp, map_unary, TERN_UNARY_EXP)
+KERNEL(map_log, map_unary, TERN_UNARY_LOG)
+KERNEL(map_erf, map_unary, TERN_UNARY_ERF)
+KERNEL(map_add, map_binary, TERN_BINARY_ADD)
+KERNEL(map_sub, map_binary, TERN_BINARY_SUB)
+KERNEL(map_mul, map_binary, TERN_BINARY_MUL)
+KERNEL(map_div, map_binary, TERN_BINARY_DIV)
+KERNEL(map_min, map_binary, TERN_BINARY_MIN)
+KERNEL(map_max, map_binary, TERN_BINARY_MAX)
+KERNEL(map_squared_difference, map_binary, TERN_BINARY_SQUARED_DIFFERENCE)
+KERNEL(map_prelu, map_binary, TERN_BINARY_PRELU)
+KERNEL(map_pow, map_binary, TERN_BINARY_POW)
+KERNEL(map_equal, map_binary, TERN_BINARY_EQUAL)
+KERNEL(map_not_equal, map_binary, TERN_BINARY_NOT_EQUAL)
+KERNEL(map_less, map_binary, TERN_BINARY_LESS)
+KERNEL(map_less_equal, map_binary, TERN_BINARY_LESS_EQUAL)
+KERNEL(map_greater, map_binary, TERN_BINARY_GREATER)
+KERNEL(map_greater_equal, map_binary, TERN_BINARY_GREATER_EQUAL)
+KERNEL(select_1, map_select, 1)
+KERNEL(select_2, map_select, 2)
+KERNEL(select_4, map_select, 4)
+KERNEL(select_8, map_select, 8)
+
+const tern_map_kernels TERN_AT_LEVEL(tern_map) = {
+    .unary[TERN_UNARY_IDENTITY] = map_identity,
+    .unary[TERN_UNARY_CLAMP] = map_clamp,
+    .unary[TERN_UNARY_LEAKY_RELU] = map_leaky_relu,
+    .unary[TERN_UNARY_SIGMOID] = map_sigmoid,
+    .unary[TERN_UNARY_TANH] = map_tanh,
+    .unary[TERN_UNARY_HARD_SIGMOID] = map_hard_sigmoid,
+    .unary[TERN_UNARY_HARD_SWISH] = map_hard_swish,
+    .unary[TERN_UNARY_SILU] = map_silu,
+    .unary[TERN_UNARY_GELU] = map_gelu,
+    .unary[TERN_UNARY_GELU_TANH] = map_gelu_tanh,
+    .unary[TERN_UNARY_ELU] = map_elu,
+    .unary[TERN_UNARY_SOFTPLUS] = map_softplus,
+    .unary[TERN_UNARY_ABS] = map_abs,
+    .unary[TERN_UNARY_NEG] = map_neg,
+    .unary[TERN_UNARY_SIGN] = map_sign,
+    .unary[TERN_UNARY_FLOOR] = map_floor,
+    .unary[TERN_UNARY_CEIL] = map_ceil,
+    .unary[TERN_UNARY_ROUND] = map_round,
+    .unary[TERN_UNARY_SQUARE] = map_square,
+    .unary[TERN_UNARY_SQRT] = map_sqrt,
+    .unary[TERN_UNARY_RSQRT] = map_rsqrt,
+    .unary[TERN_UNARY_RECIPROCAL] = map_reciprocal,
+    .unary[TERN_UNARY_EXP] = map_exp,
+    .unary[TERN_UNARY_LOG] = map_log,
+    .unary[TERN_UNARY_ERF] = map_erf,
+    .binary[TERN_BINARY_ADD] = map_add,
+    .binary[TERN_BINARY_SUB] = map_sub,
+    .binary[TERN_BINARY_MUL] = map_mul,
+    .binary[TERN_BINARY_DIV] = map_div,
+    .binary[TERN_BINARY_MIN] = map_min,
+    .binary[TERN_BINARY_MAX] = map_max,
+    .binary[TERN_BINARY_SQUARED_DIFFERENCE] = map_squared_difference,
+    .binary[TERN_BINARY_PRELU] = map_prelu,
+    .binary[TERN_BINARY_POW] = map_pow,
+    .binary[TERN_BINARY_EQUAL] = map_equal,
+    .binary[TERN_BINARY_NOT_EQUAL] = map_not_equal,
+    .binary[TERN_BINARY_LESS] = map_less,
+    .binary[TERN_BINARY_LESS_EQUAL] = map_less_equal,
+    .binary[TERN_BINARY_GREATER] = map_greater,
+    .binary[TERN_BINARY_GREATER_EQUAL] = map_greater_equal,
+    .select = {[1] = select_1, [2] = select_2, [4] = select_4, [8] = select_8},
+};

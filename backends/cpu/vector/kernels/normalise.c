@@ -1,0 +1,216 @@
+#include "backends/cpu/vector/kernels/normalise.h"
+
+#include "backends/cpu/simd_math.h"
+
+/* Independent running results, to hide the latency of an addition. */
+#define CHAINS 4
+/* Rows up to this long are turned into columns, so that each lane works on a row of its own. */
+#define SHORT_ROW 12
+/* A running sum takes this many elements before it joins the total. */
+#define STRETCH 2048
+
+static float row_largest(const float *x, int64_t length)
+{
+    vfloat chains[CHAINS] = {vf_set(x[0]), vf_set(x[0]), vf_set(x[0]), vf_set(x[0])};
+    int64_t i = 0;
+
+    for (; i + CHAINS * VF_LANES <= length; i += CHAINS * VF_LANES) {
+        TERN_UNROLL
+        for (int k = 0; k < CHAINS; k++)
+            chains[k] = vf_max(chains[k], vf_load(x + i + k * VF_LANES));
+    }
+    for (; i + VF_LANES <= length; i += VF_LANES)
+        chains[0] = vf_max(chains[0], vf_load(x + i));
+
+    const int left = (int)(length - i);
+    chains[1] =
+        vf_max(chains[1], vf_select(vmask_first(left), vf_load_part(x + i, left), chains[1]));
+    return vf_largest(vf_max(vf_max(chains[0], chains[1]), vf_max(chains[2], chains[3])));
+}
+
+/* Returns the sum of exp(x - largest), and with `keep` stores its terms. */
+TERN_INLINE float sum_exponentials(const float *x, float *y, int64_t length, float largest,
+                                   bool keep)
+{
+    const int left = (int)(length % VF_LANES);
+    const int64_t whole = length - left;
+    vfloat total = vf_zero();
+
+    for (int64_t start = 0; start < whole; start += STRETCH) {
+        vfloat sum = vf_zero();
+
+        for (int64_t i = start; i < tern_min(start + STRETCH, whole); i += VF_LANES) {
+            const vfloat e = vf_exp_nonpositive(vf_load(x + i) - largest);
+
+            sum += e;
+            if (keep)
+                vf_store(y + i, e);
+        }
+        total += sum;
+    }
+    if (left) {
+        const vfloat e = vf_exp_nonpositive(vf_load_part(x + whole, left) - largest);
+
+        total += vf_select(vmask_first(left), e, vf_zero());
+        if (keep)
+            vf_store_part(y + whole, e, left);
+    }
+    return vf_sum(total);
+}
+
+static void softmax_row(const float *x, float *y, int64_t length, bool logarithm)
+{
+    const float largest = row_largest(x, length);
+
+    if (logarithm) {
+        const float shift = logf(sum_exponentials(x, y, length, largest, false));
+
+        for (int64_t i = 0; i < length; i += VF_LANES)
+            vf_store_upto(y + i, vf_load_upto(x + i, length - i) - largest - shift, length - i);
+    } else {
+        const float scale = 1 / sum_exponentials(x, y, length, largest, true);
+
+        for (int64_t i = 0; i < length; i += VF_LANES)
+            vf_store_upto(y + i, vf_load_upto(y + i, length - i) * scale, length - i);
+    }
+}
+
+TERN_INLINE void softmax_lanes(const float *x, float *y, int64_t length, int64_t pitch,
+                               bool logarithm, int lanes)
+{
+    vfloat largest = vf_set(-INFINITY);
+    vfloat sum = vf_zero();
+
+    for (int64_t i = 0; i < length; i++)
+        largest = vf_max(largest, vf_load_upto(x + i * pitch, lanes));
+    for (int64_t i = 0; i < length; i++) {
+        const vfloat shifted = vf_load_upto(x + i * pitch, lanes) - largest;
+        const vfloat e = vf_exp_nonpositive(shifted);
+
+        sum += e;
+        vf_store_upto(y + i * pitch, logarithm ? shifted : e, lanes);
+    }
+
+    const vfloat scale = logarithm ? vf_set(1.0f) : 1.0f / sum;
+    const vfloat shift = logarithm ? -vf_log(sum) : vf_zero();
+    for (int64_t i = 0; i < length; i++)
+        vf_store_upto(y + i * pitch, vf_fma(vf_load_upto(y + i * pitch, lanes), scale, shift),
+                      lanes);
+}
+
+static void softmax_columns(const tern_softmax_task *t)
+{
+    const int left = (int)(t->count % VF_LANES);
+    const int64_t whole = t->count - left;
+
+    for (int64_t c = 0; c < whole; c += VF_LANES)
+        softmax_lanes(t->from + c, t->to + c, t->length, t->pitch, t->logarithm, VF_LANES);
+    if (left)
+        softmax_lanes(t->from + whole, t->to + whole, t->length, t->pitch, t->logarithm, left);
+}
+
+static void softmax_short_rows(const tern_softmax_task *task)
+{
+    enum {
+        BATCH = 64
+    };
+    const tern_softmax_task t = *task;
+    float turned[SHORT_ROW * BATCH];
+
+    for (int64_t row = 0; row < t.count; row += BATCH) {
+        const int64_t count = tern_min(BATCH, t.count - row);
+
+        for (int64_t i = 0; i < t.length; i++) {
+            for (int64_t r = 0; r < count; r++)
+                turned[i * BATCH + r] = t.from[(row + r) * t.pitch + i];
+        }
+        softmax_columns(&(tern_softmax_task){turned, turned, count, t.length, BATCH, t.logarithm});
+        for (int64_t i = 0; i < t.length; i++) {
+            for (int64_t r = 0; r < count; r++)
+                t.to[(row + r) * t.pitch + i] = turned[i * BATCH + r];
+        }
+    }
+}
+
+static void softmax_rows(const tern_softmax_task *t)
+{
+    if (t->length <= SHORT_ROW && t->count >= VF_LANES) {
+        softmax_short_rows(t);
+        return;
+    }
+    for (int64_t row = 0; row < t->count; row++)
+        softmax_row(t->from + row * t->pitch, t->to + row * t->pitch, t->length, t->logarithm);
+}
+
+TERN_INLINE vfloat add_term(vfloat sum, vfloat term, bool squared)
+{
+    return squared ? vf_fma(term, term, sum) : sum + term;
+}
+
+/* The mean of x - centre, or of its square. */
+TERN_INLINE float row_mean(const float *x, int64_t length, float centre, bool squared)
+{
+    vfloat total = vf_zero();
+    int64_t i = 0;
+
+    while (i + CHAINS * VF_LANES <= length) {
+        const int64_t end = tern_min(length, i + CHAINS * STRETCH);
+        vfloat chains[CHAINS] = {0};
+
+        for (; i + CHAINS * VF_LANES <= end; i += CHAINS * VF_LANES) {
+            TERN_UNROLL
+            for (int k = 0; k < CHAINS; k++)
+                chains[k] = add_term(chains[k], vf_load(x + i + k * VF_LANES) - centre, squared);
+        }
+        total += (chains[0] + chains[1]) + (chains[2] + chains[3]);
+    }
+    for (; i < length; i += VF_LANES) {
+        const int lanes = (int)tern_min(VF_LANES, length - i);
+        const vfloat term = vf_load_upto(x + i, lanes) - centre;
+
+        total = add_term(total, vf_select(vmask_first(lanes), term, vf_zero()), squared);
+    }
+    return vf_sum(total) / (float)length;
+}
+
+TERN_INLINE void scale_lanes(const tern_norm_task *t, const float *x, float *y, float mean,
+                             float factor, int64_t i, int lanes)
+{
+    const vfloat normal = (vf_load_upto(x + i, lanes) - mean) * factor;
+    const vfloat scale = t->scale ? vf_load_upto(t->scale + i, lanes) : vf_set(1.0f);
+    const vfloat bias = t->bias ? vf_load_upto(t->bias + i, lanes) : vf_zero();
+
+    vf_store_upto(y + i, vf_fma(normal, scale, bias), lanes);
+}
+
+static void layer_norm(const tern_norm_task *task)
+{
+    const tern_norm_task t = *task;
+    const int left = (int)(t.length % VF_LANES);
+    const int64_t whole = t.length - left;
+
+    for (int64_t row = 0; row < t.rows; row++) {
+        const float *x = t.from + row * t.length;
+        float *y = t.to + row * t.length;
+
+        if (t.addend) {
+            const float *addend = t.addend + row * t.length;
+
+            for (int64_t i = 0; i < whole; i += VF_LANES)
+                vf_store(y + i, vf_load(x + i) + vf_load(addend + i));
+            for (int64_t i = whole; i < t.length; i++)
+                y[i] = x[i] + addend[i];
+            x = y;
+        }
+
+        const float mean = t.rms ? 0 : row_mean(x, t.length, 0, false);
+        const float factor = 1 / sqrtf(row_mean(x, t.length, mean, true) + t.epsilon);
+        for (int64_t i = 0; i < whole; i += VF_LANES)
+            scale_lanes(&t, x, y, mean, factor, i, VF_LANES);
+        if (left)
+            scale_lanes(&t, x, y, mean, factor, whole, left);
+    }
+}
+
+const tern_normalise_kernels TERN_AT_LEVEL(tern_normalise) = {softmax_rows, softmax_columns,
+                                                              layer_norm};

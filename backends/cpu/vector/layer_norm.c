@@ -1,0 +1,85 @@
+/* Layer norm, with the residual addition before it. */
+#include "backends/cpu/vector/kernels/normalise.h"
+#include "backends/cpu/vector/operators.h"
+#include "backends/cpu/vector/range.h"
+
+enum {
+    INPUT,
+    ADDEND,
+    SCALE,
+    BIAS,
+    OUTPUT
+};
+
+typedef struct {
+    const tern_normalise_kernels *kernels;
+    const tern_layer_norm_attrs *attrs;
+    int64_t length;
+} layer_norm;
+
+static void run(const void *params, const tern_range *range)
+{
+    const layer_norm *n = params;
+    const int64_t first = range->begin * n->length;
+    const float *addend = range->operands[ADDEND].data;
+
+    n->kernels->layer_norm(&(tern_norm_task){
+        .from = (const float *)range->operands[INPUT].data + first,
+        .addend = addend ? addend + first : NULL,
+        .scale = range->operands[SCALE].data,
+        .bias = range->operands[BIAS].data,
+        .to = (float *)range->operands[OUTPUT].data + first,
+        .rows = range->end - range->begin,
+        .length = n->length,
+        .epsilon = n->attrs->epsilon,
+        .rms = n->attrs->rms,
+    });
+}
+
+tern_node *tern_vector_norm_after(const tern_compiler *compiler, const tern_node *add)
+{
+    if (add->op != &tern_op_binary)
+        return NULL;
+
+    const tern_binary_attrs *attrs = add->attrs;
+    const tern_value *sum = add->outputs[0];
+    if (attrs->kind != TERN_BINARY_ADD || attrs->activation.kind != TERN_UNARY_IDENTITY ||
+        !tern_type_same_shape(&add->inputs[0]->type, &add->inputs[1]->type))
+        return NULL;
+
+    tern_node *norm = tern_step_follower(compiler, sum);
+    return norm && norm->op == &tern_op_layer_norm && norm->inputs[0] == sum ? norm : NULL;
+}
+
+/* `node` is the norm, or the addition before it. */
+static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                           tern_error *err)
+{
+    const bool adds = node->op != &tern_op_layer_norm;
+    tern_node *norm = adds ? tern_vector_norm_after(compiler, node) : node;
+    const tern_type *type = &norm->outputs[0]->type;
+    layer_norm *n = tern_step_alloc(compiler, 1, sizeof *n);
+
+    if (!n)
+        return tern_no_memory(err);
+    *n =
+        (layer_norm){TERN_SIMD_TABLE(tern_normalise, cpu), norm->attrs, tern_type_row_length(type)};
+    if (adds)
+        tern_step_claim(compiler, norm);
+    tern_step_read(compiler, node->inputs[0], TERN_OVERWRITABLE);
+    tern_step_read(compiler, adds ? node->inputs[1] : NULL, TERN_OVERWRITABLE);
+    tern_step_read(compiler, tern_node_input(norm, 1), 0);
+    tern_step_read(compiler, tern_node_input(norm, 2), 0);
+    tern_step_write(compiler, norm->outputs[0], 0);
+
+    const tern_range_work work = {
+        .name = adds ? "add_layer_norm" : "layer_norm",
+        .run = run,
+        .params = n,
+        .units = tern_type_count(type) / n->length,
+        .unit_cost = 16 * n->length,
+    };
+    return tern_range_step(cpu, compiler, &work, err);
+}
+
+const tern_cpu_family tern_vector_layer_norm = {tern_vector_takes_float, compile};

@@ -1,0 +1,150 @@
+/* Reductions to values and to positions. */
+#include "backends/cpu/vector/kernels/fold.h"
+#include "backends/cpu/vector/lines.h"
+
+typedef struct {
+    tern_around shape;
+    tern_fold_fn kernel;
+    float scale;
+} reducer;
+
+static void run_reduce(const void *params, const tern_range *range)
+{
+    const reducer *r = params;
+    tern_range left = *range;
+
+    for (tern_lines lines; tern_lines_next(r->shape, &left, &lines);) {
+        r->kernel(&(tern_fold_task){
+            .from = (const float *)range->operands[0].data + lines.element,
+            .to = (float *)range->operands[1].data + lines.first,
+            .count = lines.count,
+            .length = r->shape.length,
+            .pitch = tern_lines_pitch(r->shape),
+            .scale = r->scale,
+        });
+    }
+}
+
+tern_status tern_vector_compile_reduction(const tern_cpu *cpu, tern_compiler *compiler,
+                                          tern_node *node, tern_reduce_kind kind, tern_around shape,
+                                          tern_error *err)
+{
+    const tern_fold_kernels *kernels = TERN_SIMD_TABLE(tern_fold, cpu);
+    reducer *r = tern_step_alloc(compiler, 1, sizeof *r);
+
+    if (!r)
+        return tern_no_memory(err);
+    r->shape = shape;
+    r->kernel = shape.inner == 1 ? kernels->rows[kind] : kernels->columns[kind];
+    r->scale = kind == TERN_REDUCE_MEAN ? 1.0f / (float)shape.length : 1;
+    tern_step_read(compiler, node->inputs[0], 0);
+    tern_step_write(compiler, node->outputs[0], 0);
+
+    tern_range_work work = {.name = "reduce", .run = run_reduce, .params = r};
+    tern_lines_divide(shape, sizeof(float), &work);
+    return tern_range_step(cpu, compiler, &work, err);
+}
+
+/* Returns false if an axis that stays lies between two that go. */
+static bool find_reduced_run(const tern_node *node, tern_around *shape)
+{
+    const tern_reduce_attrs *attrs = node->attrs;
+    const tern_type *type = &node->inputs[0]->type;
+
+    *shape = (tern_around){1, 1, 1};
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (type->dims[axis] == 1)
+            continue;
+        if (!(attrs->axes >> axis & 1))
+            *(shape->length == 1 ? &shape->outer : &shape->inner) *= type->dims[axis];
+        else if (shape->inner == 1)
+            shape->length *= type->dims[axis];
+        else
+            return false;
+    }
+    return true;
+}
+
+static bool supports_reduce(const tern_cpu *cpu, const tern_node *node, tern_error *why_not)
+{
+    tern_around shape;
+
+    if (!find_reduced_run(node, &shape))
+        return tern_vector_decline(why_not, "the reduced axes are not adjacent");
+    return tern_vector_takes_float(cpu, node, why_not);
+}
+
+static tern_status compile_reduce(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                                  tern_error *err)
+{
+    const tern_reduce_attrs *attrs = node->attrs;
+    tern_around shape;
+
+    find_reduced_run(node, &shape);
+    return tern_vector_compile_reduction(cpu, compiler, node, attrs->kind, shape, err);
+}
+
+const tern_cpu_family tern_vector_reduce = {supports_reduce, compile_reduce};
+
+typedef struct {
+    tern_around shape;
+    tern_arg_fn kernel;
+    const tern_arg_reduce_attrs *attrs;
+    size_t size; /* Of an element. */
+} arg_reducer;
+
+static void run_arg(const void *params, const tern_range *range)
+{
+    const arg_reducer *r = params;
+    tern_range left = *range;
+
+    for (tern_lines lines; tern_lines_next(r->shape, &left, &lines);) {
+        r->kernel(&(tern_arg_task){
+            .from = (const char *)range->operands[0].data + lines.element * r->size,
+            .to = (int64_t *)range->operands[1].data + lines.first,
+            .count = lines.count,
+            .length = r->shape.length,
+            .pitch = tern_lines_pitch(r->shape),
+            .attrs = r->attrs,
+        });
+    }
+}
+
+static arg_reducer plan_arg(const tern_cpu *cpu, const tern_node *node)
+{
+    const tern_fold_kernels *kernels = TERN_SIMD_TABLE(tern_fold, cpu);
+    const tern_arg_reduce_attrs *attrs = node->attrs;
+    const tern_type *type = &node->inputs[0]->type;
+    arg_reducer r = {tern_around_axes(type, attrs->axis, attrs->axis), NULL, attrs,
+                     tern_dtype_size(type->dtype)};
+
+    if (type->dtype == TERN_FLOAT32 && r.shape.length <= TERN_ARG_LONGEST)
+        r.kernel = r.shape.inner == 1 ? kernels->arg_rows : kernels->arg_columns;
+    else if (r.size == 1 && r.shape.inner == 1 && r.shape.length <= TERN_ARG_LONGEST_BYTES)
+        r.kernel = type->dtype == TERN_INT8 ? kernels->arg_rows_i8 : kernels->arg_rows_u8;
+    return r;
+}
+
+static bool supports_arg(const tern_cpu *cpu, const tern_node *node, tern_error *why_not)
+{
+    return plan_arg(cpu, node).kernel ||
+           tern_vector_decline(why_not, "no kernel for this element type along this axis");
+}
+
+static tern_status compile_arg(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                               tern_error *err)
+{
+    arg_reducer *r = tern_step_alloc(compiler, 1, sizeof *r);
+
+    if (!r)
+        return tern_no_memory(err);
+    *r = plan_arg(cpu, node);
+    tern_step_read(compiler, node->inputs[0], 0);
+    tern_step_write(compiler, node->outputs[0], 0);
+
+    tern_range_work work = {.name = "arg_reduce", .run = run_arg, .params = r};
+    tern_lines_divide(r->shape, 8, &work);
+    return tern_range_step(cpu, compiler, &work, err);
+}
+
+const tern_cpu_family tern_vector_arg_reduce = {supports_arg, compile_arg};

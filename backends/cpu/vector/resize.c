@@ -1,0 +1,216 @@
+/* Nearest and linear resizing along two adjacent axes: [images, height, width, channels]. */
+#include <math.h>
+#include <string.h>
+
+#include "backends/cpu/vector/kernels/blend.h"
+#include "backends/cpu/vector/kernels/move.h"
+#include "backends/cpu/vector/operators.h"
+#include "backends/cpu/vector/range.h"
+
+/* Each plan holds a table for each axis. */
+#define LONGEST (1 << 20)
+
+typedef struct {
+    const tern_move_kernels *move;
+    const tern_blend_kernels *blend;
+    const tern_resize_attrs *attrs;
+    int width_axis; /* The height's is the one before, which may be -1. */
+    int64_t from_height;
+    int64_t from_width;
+    int64_t height;
+    int64_t width;
+    int64_t channels;
+    int64_t size; /* Of an element. */
+    bool strided; /* The channels are the last axis, so the operands may be views. */
+    tern_sample *down;
+    tern_sample *across;
+    int32_t *nearest_across;
+} resizer;
+
+static int64_t pitch_of(const resizer *r, const tern_handle *handle)
+{
+    return r->strided ? handle->pitch : r->channels;
+}
+
+static void run_nearest(const void *params, const tern_range *range)
+{
+    const resizer *r = params;
+    const int64_t pixel = r->channels * r->size;
+    const int64_t from_step = pitch_of(r, &range->operands[0]) * r->size;
+    const int64_t to_step = pitch_of(r, &range->operands[1]) * r->size;
+
+    for (int64_t row = range->begin; row < range->end; row++) {
+        const int64_t y = row % r->height;
+        const int64_t from_row = row / r->height * r->from_height + r->down[y].low;
+        const char *from =
+            (const char *)range->operands[0].data + from_row * r->from_width * from_step;
+        char *to = (char *)range->operands[1].data + row * r->width * to_step;
+
+        if (to_step == pixel && row > range->begin && y > 0 && r->down[y].low == r->down[y - 1].low)
+            memcpy(to, to - r->width * pixel, r->width * pixel);
+        else
+            r->move->pick(&(tern_pick_task){from, to, r->nearest_across, r->width, pixel, from_step,
+                                            to_step});
+    }
+}
+
+/* The last two input rows that were resampled across. */
+typedef struct {
+    float *rows[2];
+    int64_t numbers[2];
+} row_cache;
+
+/* Neighbouring rows have different slots. */
+static const float *widened_row(const resizer *r, const tern_handle *from, row_cache *cache,
+                                int64_t number)
+{
+    const int64_t pitch = pitch_of(r, from);
+    const int64_t slot = number & 1;
+
+    if (cache->numbers[slot] != number) {
+        r->blend->across((const float *)from->data + number * r->from_width * pitch, pitch,
+                         r->across, r->width, r->channels, cache->rows[slot]);
+        cache->numbers[slot] = number;
+    }
+    return cache->rows[slot];
+}
+
+static void run_linear(const void *params, const tern_range *range)
+{
+    const resizer *r = params;
+    const int64_t pitch = pitch_of(r, &range->operands[1]);
+    float *scratch = range->scratch;
+    row_cache cache = {{scratch, scratch + r->width * r->channels}, {-1, -1}};
+
+    for (int64_t row = range->begin; row < range->end; row++) {
+        const tern_sample *sample = &r->down[row % r->height];
+        const int64_t first = row / r->height * r->from_height;
+        const float *low = widened_row(r, &range->operands[0], &cache, first + sample->low);
+        const float *high = widened_row(r, &range->operands[0], &cache, first + sample->high);
+
+        r->blend->down(low, high, sample->weight, r->width, r->channels,
+                       (float *)range->operands[1].data + row * r->width * pitch, pitch);
+    }
+}
+
+static bool changes(const tern_node *node, int axis)
+{
+    const tern_resize_attrs *attrs = node->attrs;
+
+    return attrs->dims[axis] != node->inputs[0]->type.dims[axis] ||
+           attrs->step[axis] != attrs->divisor[axis] || attrs->offset[axis] != 0;
+}
+
+static int last_changed_axis(const tern_node *node)
+{
+    int axis = node->inputs[0]->type.rank - 1;
+
+    while (axis > 0 && !changes(node, axis))
+        axis--;
+    return axis;
+}
+
+static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why_not)
+{
+    const tern_resize_attrs *attrs = node->attrs;
+    const tern_type *from = &node->inputs[0]->type;
+    const int width_axis = last_changed_axis(node);
+
+    if (attrs->mode == TERN_RESIZE_CUBIC || attrs->extrapolate || from->rank == 0)
+        return tern_vector_decline(why_not, "no kernel for cubic filters or extrapolation");
+    for (int axis = 0; axis < from->rank; axis++) {
+        if (attrs->stretch[axis] > 1)
+            return tern_vector_decline(why_not, "no kernel for antialiasing");
+        if (axis < width_axis - 1 && changes(node, axis))
+            return tern_vector_decline(why_not, "the resized axes are not two adjacent ones");
+        if (axis >= width_axis - 1 && axis <= width_axis &&
+            tern_max(from->dims[axis], attrs->dims[axis]) > LONGEST)
+            return tern_vector_decline(why_not, "a resized axis is too long");
+    }
+    return attrs->mode == TERN_RESIZE_NEAREST || tern_vector_takes_float(cpu, node, why_not);
+}
+
+static double round_by(tern_nearest_rule rule, double at)
+{
+    switch (rule) {
+    case TERN_NEAREST_FLOOR:
+        return floor(at);
+    case TERN_NEAREST_CEIL:
+        return ceil(at);
+    case TERN_NEAREST_HALF_DOWN:
+        return ceil(at - 0.5);
+    default:
+        return floor(at + 0.5);
+    }
+}
+
+static void fill_samples(const tern_resize_attrs *attrs, int axis, int64_t length,
+                         tern_sample *samples)
+{
+    for (int64_t i = 0; axis >= 0 && i < attrs->dims[axis]; i++) {
+        const double exact =
+            ((double)i * attrs->step[axis] + attrs->offset[axis]) / attrs->divisor[axis];
+        const double wanted =
+            attrs->mode == TERN_RESIZE_NEAREST ? round_by(attrs->nearest, exact) : exact;
+        const double at = fmin(fmax(wanted, 0), (double)(length - 1));
+        const int32_t low = (int32_t)at;
+
+        samples[i] = (tern_sample){low, low + (at > low), (float)(at - low)};
+    }
+}
+
+static tern_status make_tables(tern_compiler *compiler, resizer *r, tern_error *err)
+{
+    r->down = tern_step_alloc(compiler, r->height, sizeof *r->down);
+    r->across = tern_step_alloc(compiler, r->width, sizeof *r->across);
+    r->nearest_across = tern_step_alloc(compiler, r->width, sizeof *r->nearest_across);
+    if (!r->down || !r->across || !r->nearest_across)
+        return tern_no_memory(err);
+    fill_samples(r->attrs, r->width_axis - 1, r->from_height, r->down);
+    fill_samples(r->attrs, r->width_axis, r->from_width, r->across);
+    for (int64_t x = 0; x < r->width; x++)
+        r->nearest_across[x] = r->across[x].low;
+    return TERN_OK;
+}
+
+static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                           tern_error *err)
+{
+    const tern_type *from = &node->inputs[0]->type;
+    const tern_type *to = &node->outputs[0]->type;
+    const int axis = last_changed_axis(node);
+    resizer *r = tern_step_alloc(compiler, 1, sizeof *r);
+
+    if (!r)
+        return tern_no_memory(err);
+    *r = (resizer){
+        .move = TERN_SIMD_TABLE(tern_move, cpu),
+        .blend = TERN_SIMD_TABLE(tern_blend, cpu),
+        .attrs = node->attrs,
+        .width_axis = axis,
+        .from_height = axis ? from->dims[axis - 1] : 1,
+        .from_width = from->dims[axis],
+        .height = axis ? to->dims[axis - 1] : 1,
+        .width = to->dims[axis],
+        .channels = tern_type_span(from, axis + 1, from->rank),
+        .size = (int64_t)tern_dtype_size(from->dtype),
+        .strided = axis == from->rank - 2,
+    };
+    TERN_TRY(make_tables(compiler, r, err));
+    tern_step_read(compiler, node->inputs[0], r->strided ? TERN_STRIDED : 0);
+    tern_step_write(compiler, node->outputs[0], r->strided ? TERN_STRIDED : 0);
+
+    const bool linear = r->attrs->mode == TERN_RESIZE_LINEAR;
+    const int64_t row_bytes = r->width * r->channels * r->size;
+    const tern_range_work work = {
+        .name = linear ? "resize_linear" : "resize_nearest",
+        .run = linear ? run_linear : run_nearest,
+        .params = r,
+        .units = tern_type_span(to, 0, axis),
+        .unit_cost = row_bytes * (linear ? 3 : 2),
+        .scratch_bytes = linear ? 2 * row_bytes : 0,
+    };
+    return tern_range_step(cpu, compiler, &work, err);
+}
+
+const tern_cpu_family tern_vector_resize = {supports, compile};
