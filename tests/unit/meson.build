@@ -31,3 +31,5 @@ foreach name, tested : unit_tests
   )
   test(name, program, suite: 'unit', timeout: 300)
 endforeach
+
+subdir('cpu')

@@ -1,0 +1,61 @@
+/* Checks the cpu backend against `ref`.
+ *
+ * A case builds a small graph. It runs on `ref`, and then on `cpu` at every level that the host
+ * has, three times: on one thread with a guard page after each input and output, on three threads
+ * with one before each, and on two threads with every operand a view into a wider tensor. Every
+ * step must be placed on `cpu`.
+ *
+ * Environment: TERN_TEST_SEED picks other data, TERN_TEST_LEVEL checks one level alone,
+ * TERN_TEST_CASE runs the cases whose name contains it, and TERN_TEST_TIME=1 prints timings. */
+#pragma once
+
+#include "runtime/base/numbers.h"
+#include "tests/unit/models.h"
+#include "tests/unit/suite.h"
+
+#define CASE_OPERANDS 6
+
+/* As in TYPE_OF(TERN_INT8, 1, 5, 5, 3). */
+#define DIMS(...) (int)TERN_COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
+#define TYPE_OF(dtype, ...) tern_type_make(dtype, DIMS(__VA_ARGS__))
+#define FLOATS(...) TYPE_OF(TERN_FLOAT32, __VA_ARGS__)
+
+/* Stored numbers are drawn from low to high. Zeroed, it is -1 to 1 for floats and the whole range
+ * for integers. */
+typedef struct {
+    double low;
+    double high;
+} number_range;
+
+typedef struct {
+    const char *name;
+    /* Called several times, and must make the same graph each time. */
+    void (*build)(tern_builder *b, const void *user, tern_value *const *inputs,
+                  tern_value **outputs);
+    const void *user;
+    int n_inputs;  /* 0 means 1. */
+    int n_outputs; /* 0 means 1. */
+    tern_type inputs[CASE_OPERANDS];
+    number_range ranges[CASE_OPERANDS];
+    /* Optional: changes input `index` once it has been drawn. */
+    void (*adjust)(int index, const tern_type *type, void *data, const void *user);
+    /* A float may be off by tolerance * (|expected| + floor). A floor of 0 stands for the largest
+     * finite result. NaN and infinities must match. */
+    double tolerance;
+    double floor;
+    int steps; /* How far an integer may be off. */
+    /* Optional: part of the name of a kernel that the plain run on one thread must use. */
+    const char *kernel;
+} kernel_case;
+
+/* Fails the test unless the case passes. */
+void check_case(const kernel_case *c);
+/* The same for a lone node on the inputs of `c`, whose name, build and user are left out. */
+void check_node(const tern_op *op, const void *attrs, kernel_case c);
+
+/* For `build`: a seeded constant. */
+tern_value *random_constant(tern_builder *b, tern_type type, number_range range);
+/* An `adjust` that scatters NaN, infinities, zeros and extremes over a float32 input. */
+void add_special_floats(int index, const tern_type *type, void *data, const void *user);
+/* A number from low to high, from the seeded sequence of the test itself. */
+int64_t random_between(int64_t low, int64_t high);
