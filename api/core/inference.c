@@ -1,0 +1,285 @@
+#include "api/core/inference.h"
+
+#include <inttypes.h>
+
+#include "runtime/base/numbers.h"
+
+enum {
+    /* Up to these sizes, decoding takes less time than handing it to a worker. */
+    LOOP_BODY_BYTES = 32 << 10,
+    LOOP_TENSOR_BYTES = 256 << 10,
+};
+
+void tern_inference_limit_time(tern_inference *inference, int64_t timeout_us)
+{
+    tern_request *request = &inference->request;
+    int64_t deadline;
+
+    if (timeout_us <= 0 || !tern_checked_mul(timeout_us, 1000, &deadline) ||
+        !tern_checked_add(deadline, request->arrived_ns, &deadline))
+        return;
+    if (!request->deadline_ns || deadline < request->deadline_ns)
+        request->deadline_ns = deadline;
+}
+
+static tern_signature *find_signature(tern_network *network, const char *name)
+{
+    tern_signature *signature;
+
+    for (int i = 0; (signature = tern_network_signature(network, i)); i++) {
+        if (strcmp(tern_signature_name(signature), name) == 0)
+            return signature;
+    }
+    return strcmp(name, "serving_default") == 0 ? tern_network_signature(network, 0) : NULL;
+}
+
+/* Continues a message with one name of a list. */
+static void list_name(tern_error *err, int position, const char *name)
+{
+    const tern_error start = *err;
+
+    tern_error_set(err, "%s%s'%.200s'", start.text, position ? ", " : " ", name);
+}
+
+static tern_status unknown_signature(tern_inference *inference, const char *name, tern_error *err)
+{
+    tern_network *network = inference->request.servable->network;
+    const tern_signature *signature;
+
+    inference->call->refusal = TERN_UNKNOWN_SIGNATURE;
+    tern_error_set(err, "Serving signature name: \"%.200s\" not found; the model has", name);
+    for (int i = 0; (signature = tern_network_signature(network, i)); i++)
+        list_name(err, i, tern_signature_name(signature));
+    return TERN_INVALID;
+}
+
+tern_status tern_inference_select(tern_inference *inference, const char *signature, tern_error *err)
+{
+    tern_request *request = &inference->request;
+    tern_network *network = request->servable->network;
+
+    request->signature = signature && *signature ? find_signature(network, signature)
+                                                 : tern_network_signature(network, 0);
+    if (!request->signature)
+        return unknown_signature(inference, signature, err);
+
+    const int n_inputs = tern_signature_input_count(request->signature);
+    const int n_outputs = tern_signature_output_count(request->signature);
+    tern_tensor **tensors =
+        tern_call_alloc(inference->call, (size_t)n_inputs + n_outputs, sizeof *tensors);
+    if (!tensors)
+        return tern_call_no_memory(inference->call, err);
+    for (int i = 0; i < inference->n_outputs; i++)
+        tern_tensor_destroy(request->outputs[i]);
+    request->inputs = tensors;
+    request->outputs = tensors + n_inputs;
+    inference->n_inputs = n_inputs;
+    inference->n_outputs = n_outputs;
+    return TERN_OK;
+}
+
+const tern_binding *tern_inference_input(const tern_inference *inference, int index)
+{
+    return tern_signature_input(inference->request.signature, index);
+}
+
+tern_status tern_inference_find_input(const tern_inference *inference, const char *name, int *index,
+                                      tern_error *err)
+{
+    *index = tern_signature_find_input(inference->request.signature, name);
+    if (*index >= 0)
+        return TERN_OK;
+    tern_error_set(err, "the model has no input '%.200s'; it takes", name);
+    for (int i = 0; i < inference->n_inputs; i++)
+        list_name(err, i, tern_inference_input(inference, i)->name);
+    return TERN_INVALID;
+}
+
+tern_status tern_inference_find_output(const tern_inference *inference, const char *name,
+                                       int *index, tern_error *err)
+{
+    const tern_signature *signature = inference->request.signature;
+
+    *index = tern_signature_find_output(signature, name);
+    if (*index >= 0)
+        return TERN_OK;
+    tern_error_set(err, "the model has no output '%.200s'; it gives", name);
+    for (int i = 0; i < inference->n_outputs; i++)
+        list_name(err, i, tern_signature_output(signature, i)->name);
+    return TERN_INVALID;
+}
+
+tern_status tern_wire_type(tern_dtype dtype, size_t rank, const int64_t *dims, tern_type *out,
+                           tern_error *err)
+{
+    if (rank > TERN_MAX_RANK)
+        return tern_fail(err, TERN_INVALID, "the shape has %zu dimensions, and the limit is %d",
+                         rank, TERN_MAX_RANK);
+    *out = (tern_type){.dtype = dtype, .rank = (int32_t)rank};
+    for (size_t i = 0; i < rank; i++) {
+        if (dims[i] < 0)
+            return tern_fail(err, TERN_INVALID,
+                             "dimension %zu of the shape is %" PRId64 ", but must be 0 or more", i,
+                             dims[i]);
+        out->dims[i] = dims[i];
+    }
+    return TERN_OK;
+}
+
+tern_status tern_inference_check_input(const tern_inference *inference, int index,
+                                       const tern_type *type, tern_error *err)
+{
+    if (inference->request.inputs[index])
+        return tern_fail(err, TERN_INVALID, "input '%.200s' is given twice",
+                         tern_inference_input(inference, index)->name);
+    return tern_signature_check_input(inference->request.signature, index, type, err);
+}
+
+tern_status tern_inference_allocate(tern_inference *inference, size_t bytes, void **out,
+                                    tern_error *err)
+{
+    if (inference->on_loop && bytes > LOOP_TENSOR_BYTES) {
+        inference->needs_worker = true;
+        return tern_fail(err, TERN_BUSY, "too large for the loop");
+    }
+    *out = tern_call_alloc_raw(inference->call, bytes);
+    return *out ? TERN_OK : tern_call_no_memory(inference->call, err);
+}
+
+/* Kernels count on a bool being 0 or 1. */
+static tern_status check_bools(const uint8_t *values, size_t count, tern_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] > 1)
+            return tern_fail(err, TERN_INVALID, "element %zu is %d, but a bool is 0 or 1", i,
+                             values[i]);
+    }
+    return TERN_OK;
+}
+
+tern_status tern_inference_set_input(tern_inference *inference, int index, const tern_type *type,
+                                     const void *data, size_t bytes, tern_error *err)
+{
+    const char *name = tern_inference_input(inference, index)->name;
+
+    if (bytes != tern_type_bytes(type))
+        return tern_fail(err, TERN_INVALID, "input '%.200s': %s takes %zu bytes, but %zu came",
+                         name, tern_type_format(type).text, tern_type_bytes(type), bytes);
+    if (type->dtype == TERN_BOOL && check_bools(data, bytes, err) != TERN_OK)
+        return tern_wrap(err, TERN_INVALID, "input '%s'", name);
+
+    tern_tensor *tensor = tern_call_alloc(inference->call, 1, sizeof *tensor);
+    if (!tensor)
+        return tern_call_no_memory(inference->call, err);
+    tensor->type = *type;
+    tensor->data = bytes ? (void *)data : tensor; /* Even an empty tensor has an address. */
+    tensor->capacity = bytes;
+    inference->request.inputs[index] = tensor;
+    return TERN_OK;
+}
+
+static tern_status decode(tern_request *request, tern_error *err)
+{
+    tern_inference *inference = (tern_inference *)request;
+
+    TERN_TRY(inference->codec->decode(inference, err));
+    for (int i = 0; i < inference->n_inputs; i++) {
+        const tern_binding *input = tern_inference_input(inference, i);
+
+        if (!request->inputs[i])
+            return tern_fail(err, TERN_INVALID, "input '%.200s' (%s) is missing", input->name,
+                             tern_type_format(&input->type).text);
+    }
+    return TERN_OK;
+}
+
+static tern_status encode(tern_request *request, tern_error *err)
+{
+    tern_inference *inference = (tern_inference *)request;
+
+    TERN_TRY(inference->codec->encode(inference, err));
+    return tern_buffer_check(&inference->call->reply, err);
+}
+
+static void release(tern_inference *inference)
+{
+    for (int i = 0; i < inference->n_outputs; i++)
+        tern_tensor_destroy(inference->request.outputs[i]);
+    if (inference->codec->release)
+        inference->codec->release(inference);
+}
+
+static void expire(tern_request *request)
+{
+    tern_error err;
+
+    tern_error_set(&err, "the deadline passed while the model was running");
+    tern_call_answer(((tern_inference *)request)->call, TERN_DEADLINE, &err);
+}
+
+static void finish(tern_request *request)
+{
+    tern_inference *inference = (tern_inference *)request;
+
+    release(inference);
+    tern_call_complete(inference->call, request->status, &request->error);
+}
+
+static void cancel(tern_call *call)
+{
+    tern_service_cancel(call->api->service, call->state);
+}
+
+static tern_status prepare(tern_inference *inference, tern_error *err)
+{
+    tern_call *call = inference->call;
+    tern_request *request = &inference->request;
+
+    inference->on_loop = tern_call_body_bytes(call) <= LOOP_BODY_BYTES;
+    TERN_TRY(inference->codec->address(inference, err));
+    TERN_TRY(tern_call_find(call, &inference->spec, err));
+    request->servable = call->servable;
+    if (!request->deadline_ns)
+        tern_inference_limit_time(inference, call->api->settings.request_timeout_ms * 1000);
+    if (inference->on_loop) {
+        const tern_status status = decode(request, err);
+
+        if (!inference->needs_worker)
+            return status;
+        inference->on_loop = false;
+    }
+    request->decode = decode;
+    return TERN_OK;
+}
+
+tern_status tern_inference_start(tern_call *call, const tern_codec *codec, tern_error *err)
+{
+    tern_inference *inference = tern_call_alloc(call, 1, codec->bytes);
+
+    if (!inference)
+        return tern_call_no_memory(call, err);
+    inference->call = call;
+    inference->codec = codec;
+    inference->spec.version = TERN_LATEST_VERSION;
+
+    tern_request *request = &inference->request;
+    request->protocol = codec->protocol;
+    request->arrived_ns = call->arrived_ns;
+    request->deadline_ns = call->deadline_ns;
+    request->encode = encode;
+    request->expire = expire;
+    request->finish = finish;
+
+    const tern_status status = prepare(inference, err);
+    if (status != TERN_OK) {
+        if (!tern_call_is_waking(call))
+            tern_service_count_refusal(call->api->service, call->servable, codec->protocol, status);
+        release(inference);
+        return status;
+    }
+    call->state = request;
+    call->cancel = cancel;
+    tern_call_defer(call);
+    tern_service_submit(call->api->service, request);
+    return TERN_OK;
+}

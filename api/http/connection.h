@@ -1,0 +1,31 @@
+/* What the driver (http.c) and the requests on a connection (exchange.c) know of each other. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "api/http/http.h"
+#include "api/net/tls.h"
+
+typedef struct tern_http_connection {
+    tern_peer peer;
+    tern_http *http;
+    tern_api *api;
+    struct MHD_Connection *mhd;
+    int fd;
+    tern_tls *tls;
+    bool monitoring;
+    struct tern_call *awaited; /* While suspended. */
+    LIST_ENTRY(tern_http_connection) suspended_link;
+} tern_http_connection;
+
+/* Sets the connection aside until `call` is answered, and cancels the call if the client leaves. */
+void tern_http_suspend(tern_http_connection *connection, struct tern_call *call);
+void tern_http_resume(tern_http_connection *connection);
+
+/* libmicrohttpd's callbacks for a request: its first line, its headers and body, and its end. */
+void *tern_exchange_begin(void *user, const char *uri, struct MHD_Connection *mhd);
+enum MHD_Result tern_exchange_continue(void *user, struct MHD_Connection *mhd, const char *path,
+                                       const char *method, const char *version, const char *data,
+                                       size_t *bytes, void **context);
+void tern_exchange_end(void *user, struct MHD_Connection *mhd, void **context,
+                       enum MHD_RequestTerminationCode code);

@@ -1,0 +1,300 @@
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/core/call.h"
+#include "api/http/connection.h"
+#include "runtime/base/numbers.h"
+
+enum {
+    RUNS_PER_WAKE_UP = 32,
+    /* libmicrohttpd does not watch a suspended connection. One poll of them all now and then is
+     * cheaper than a watcher for each request, most of which are answered before it. */
+    WATCH_PERIOD_MS = 10,
+    WATCHES_PER_POLL = 256,
+    /* A connection's buffer is zeroed for each request, and half of it receives a body. */
+    SMALLEST_POOL_BYTES = 48 << 10,
+    HANDLES = 4,
+};
+
+struct tern_http {
+    tern_peers *peers;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll;
+    uv_prepare_t before_waiting;
+    uv_timer_t again;
+    uv_timer_t watch;
+    int open_handles;
+    bool has_work;
+    LIST_HEAD(, tern_http_connection) suspended;
+    tern_http_connection *arriving; /* During MHD_add_connection. */
+};
+
+static void on_again(uv_timer_t *timer)
+{
+    ((tern_http *)timer->data)->has_work = true;
+}
+
+static void pump(tern_http *http)
+{
+    MHD_UNSIGNED_LONG_LONG timeout;
+
+    for (int i = 0; i < RUNS_PER_WAKE_UP; i++) {
+        http->has_work = false;
+        MHD_run(http->daemon);
+        /* Its own timeouts are off, so any timeout means that there is more to do now. */
+        if (!http->has_work && MHD_get_timeout(http->daemon, &timeout) == MHD_NO)
+            return;
+    }
+    uv_timer_start(&http->again, on_again, 0, 0);
+}
+
+/* All events and answers of one turn of the loop share a pump. */
+static void on_before_waiting(uv_prepare_t *prepare)
+{
+    tern_http *http = prepare->data;
+
+    if (http->has_work)
+        pump(http);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    ((tern_http *)poll->data)->has_work = true;
+}
+
+static void on_watch(uv_timer_t *timer)
+{
+    tern_http *http = timer->data;
+    tern_http_connection *next = LIST_FIRST(&http->suspended);
+
+    if (!next)
+        uv_timer_stop(timer);
+    while (next) {
+        struct pollfd sockets[WATCHES_PER_POLL];
+        tern_call *calls[WATCHES_PER_POLL];
+        nfds_t count = 0;
+
+        for (; next && count < WATCHES_PER_POLL; next = LIST_NEXT(next, suspended_link)) {
+            sockets[count] = (struct pollfd){.fd = next->fd, .events = POLLRDHUP};
+            calls[count++] = next->awaited;
+        }
+        if (poll(sockets, count, 0) <= 0)
+            continue;
+        for (nfds_t i = 0; i < count; i++) {
+            if (sockets[i].revents)
+                tern_call_cancel(calls[i]);
+        }
+    }
+}
+
+void tern_http_suspend(tern_http_connection *connection, tern_call *call)
+{
+    tern_http *http = connection->http;
+
+    MHD_suspend_connection(connection->mhd);
+    connection->awaited = call;
+    LIST_INSERT_HEAD(&http->suspended, connection, suspended_link);
+    if (!uv_is_active((uv_handle_t *)&http->watch))
+        uv_timer_start(&http->watch, on_watch, WATCH_PERIOD_MS, WATCH_PERIOD_MS);
+}
+
+void tern_http_resume(tern_http_connection *connection)
+{
+    connection->awaited = NULL;
+    LIST_REMOVE(connection, suspended_link);
+    MHD_resume_connection(connection->mhd);
+    connection->http->has_work = true;
+}
+
+/* For when libmicrohttpd cannot answer: before it has the socket, or in the middle of a request. */
+static void send_last_words(int fd, const char *status, const char *why)
+{
+    char text[2048];
+    const int length = snprintf(text, sizeof text,
+                                "HTTP/1.1 %s\r\nConnection: close\r\n"
+                                "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n"
+                                "{\"error\":\"%s\"}\n",
+                                status, strlen("{\"error\":\"\"}\n") + strlen(why), why);
+
+    (void)send(fd, text, (size_t)length, MSG_NOSIGNAL);
+}
+
+static void close_connection(tern_peer *peer, const char *why)
+{
+    tern_http_connection *connection = (tern_http_connection *)peer;
+
+    if (why && peer->state == TERN_PEER_RECEIVING && !connection->tls)
+        send_last_words(connection->fd, "408 Request Timeout", why);
+    /* libmicrohttpd sees the hang-up, and closes the socket. */
+    shutdown(connection->fd, SHUT_RDWR);
+    if (connection->awaited)
+        tern_http_resume(connection);
+}
+
+static const tern_peer_ops peer_ops = {.close = close_connection};
+
+static void destroy_connection(tern_http_connection *connection)
+{
+    tern_peers_remove(connection->http->peers, &connection->peer);
+    tern_tls_release(connection->tls);
+    free(connection);
+}
+
+static void on_connection(void *user, struct MHD_Connection *mhd, void **context,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    tern_http *http = user;
+
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        destroy_connection(*context);
+        return;
+    }
+
+    tern_http_connection *connection = http->arriving;
+    http->arriving = NULL;
+    connection->mhd = mhd;
+    *context = connection;
+    if (!connection->tls)
+        return;
+
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    if (!tern_tls_apply(connection->tls, info->tls_session))
+        shutdown(connection->fd, SHUT_RDWR);
+}
+
+static void add_connection(tern_http *http, const tern_arrival *arrival, bool monitoring)
+{
+    const struct sockaddr *address = (const struct sockaddr *)&arrival->address;
+    tern_http_connection *connection = calloc(1, sizeof *connection);
+
+    if (!connection) {
+        close(arrival->fd);
+        return;
+    }
+    connection->http = http;
+    connection->api = http->peers->api;
+    connection->fd = arrival->fd;
+    connection->tls = tern_tls_retain(connection->api->tls);
+    connection->monitoring = monitoring;
+    tern_peers_add(http->peers, &connection->peer, &peer_ops, address);
+
+    /* This closes the socket if it fails, which may be before or after on_connection. */
+    http->arriving = connection;
+    MHD_add_connection(http->daemon, arrival->fd, address, arrival->address_bytes);
+    if (http->arriving)
+        destroy_connection(connection);
+    http->arriving = NULL;
+    http->has_work = true;
+}
+
+static void accept_any(void *transport, const tern_arrival *arrival)
+{
+    add_connection(transport, arrival, false);
+}
+
+static void accept_monitoring(void *transport, const tern_arrival *arrival)
+{
+    add_connection(transport, arrival, true);
+}
+
+static void refuse(int fd, const char *why)
+{
+    send_last_words(fd, "503 Service Unavailable", why);
+}
+
+const tern_listener_ops tern_http_listener = {.accept = accept_any, .refuse = refuse};
+const tern_listener_ops tern_http_monitoring_listener = {.accept = accept_monitoring,
+                                                         .refuse = refuse};
+
+/* The router decodes a path after splitting it, so that %2F cannot change the route. */
+static size_t leave_escaped(void *user, struct MHD_Connection *mhd, char *text)
+{
+    (void)user;
+    (void)mhd;
+    return strlen(text);
+}
+
+/* libmicrohttpd will not start without a source of certificates. It is never called, since each
+ * session gets its own in on_connection. */
+static int no_certificate(void)
+{
+    return -1;
+}
+
+static struct MHD_Daemon *start_daemon(tern_http *http)
+{
+    const tern_api *api = http->peers->api;
+    const unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET |
+                           (api->tls ? MHD_USE_TLS : 0);
+    /* Headers just over the limit have to fit, to be refused in our own words. */
+    const int64_t pool_bytes =
+        tern_max(api->settings.max_header_bytes * 3 / 2, SMALLEST_POOL_BYTES);
+
+    /* clang-format off */
+    return MHD_start_daemon(
+        flags, 0, NULL, NULL, tern_exchange_continue, NULL,
+        MHD_OPTION_URI_LOG_CALLBACK, tern_exchange_begin, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, tern_exchange_end, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)pool_bytes,
+        api->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, no_certificate,
+        MHD_OPTION_END);
+    /* clang-format on */
+}
+
+tern_status tern_http_create(tern_peers *peers, tern_http **out, tern_error *err)
+{
+    uv_loop_t *loop = peers->api->loop;
+    tern_http *http = calloc(1, sizeof *http);
+
+    if (!http)
+        return tern_no_memory(err);
+    http->peers = peers;
+    http->daemon = start_daemon(http);
+
+    const union MHD_DaemonInfo *info =
+        http->daemon ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
+    if (!info || uv_poll_init(loop, &http->poll, info->epoll_fd) != 0) {
+        MHD_stop_daemon(http->daemon);
+        free(http);
+        return tern_fail(err, TERN_FAILED, "cannot start the HTTP server");
+    }
+    uv_prepare_init(loop, &http->before_waiting);
+    uv_timer_init(loop, &http->again);
+    uv_timer_init(loop, &http->watch);
+    http->poll.data = http;
+    http->before_waiting.data = http;
+    http->again.data = http;
+    http->watch.data = http;
+    http->open_handles = HANDLES;
+    uv_poll_start(&http->poll, UV_READABLE, on_readable);
+    uv_prepare_start(&http->before_waiting, on_before_waiting);
+    *out = http;
+    return TERN_OK;
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    tern_http *http = handle->data;
+
+    if (--http->open_handles == 0)
+        free(http);
+}
+
+void tern_http_destroy(tern_http *http)
+{
+    if (!http)
+        return;
+    uv_close((uv_handle_t *)&http->poll, on_handle_closed);
+    uv_close((uv_handle_t *)&http->before_waiting, on_handle_closed);
+    uv_close((uv_handle_t *)&http->again, on_handle_closed);
+    uv_close((uv_handle_t *)&http->watch, on_handle_closed);
+    MHD_stop_daemon(http->daemon);
+}

@@ -1,0 +1,32 @@
+/* What a REST handler sees of its request. */
+#pragma once
+
+#include "api/core/call.h"
+#include "api/json/reader.h"
+
+/* Every call that a route's handler gets is one of these. */
+typedef struct {
+    tern_call call;
+    /* The placeholders of the route's path, decoded. Those that it lacks are empty. */
+    char *name;
+    char *version;
+    char *label;
+    int64_t json_bytes; /* Inference-Header-Content-Length, or -1. */
+
+    const char *reply_type;  /* JSON if NULL. */
+    size_t reply_json_bytes; /* If not 0, binary tensors follow so many bytes of JSON. */
+} tern_rest_call;
+
+static inline tern_rest_call *tern_rest_of(tern_call *call)
+{
+    return (tern_rest_call *)call;
+}
+
+/* A parameter of the query string as it was sent, or NULL. For the handler itself, on the loop. */
+const char *tern_rest_query(tern_call *call, const char *key);
+
+static inline tern_status tern_rest_open_json(const tern_call *call, tern_json *json,
+                                              tern_error *err)
+{
+    return tern_json_open(json, tern_call_body(call), tern_call_body_bytes(call), err);
+}

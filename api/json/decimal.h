@@ -1,0 +1,118 @@
+/* JSON numbers to binary, correctly rounded. Inline, since a request may have millions.
+ * Up to 8 bytes past a number are read. */
+#pragma once
+
+#include <float.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/json/powers.h"
+
+/* digits * 10^exponent, less what is cut off after 19 digits. */
+typedef struct {
+    uint64_t digits;
+    int64_t exponent;
+    bool negative;
+    bool cut;
+} tern_decimal;
+
+/* Any number. Returns its end, or NULL if `text` does not start with one. */
+const char *tern_decimal_scan_any(const char *text, tern_decimal *out);
+/* The magnitude of the number from `text` to `end`. False unless it is whole and below 2^64. */
+bool tern_decimal_whole(const tern_decimal *number, const char *text, const char *end,
+                        uint64_t *out);
+double tern_decimal_double(const tern_decimal *number, const char *text);
+
+static inline bool tern_is_digit(char c)
+{
+    return (unsigned char)(c - '0') < 10;
+}
+
+/* Appends up to 8 leading digits of `text` to `digits`, without a branch; returns their count. */
+static inline int tern_decimal_take_digits(const char *text, uint64_t *digits)
+{
+    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    uint64_t lanes;
+
+    memcpy(&lanes, text, sizeof lanes);
+    lanes ^= 0x3030303030303030;
+
+    const uint64_t others = ((lanes + 0x7676767676767676) | lanes) & 0x8080808080808080;
+    const int count = others ? __builtin_ctzll(others) / 8 : 8;
+
+    /* Two shifts, as one by 64 is undefined. Then neighbours join: 8 lanes, 4, 2, 1. */
+    lanes = lanes << (32 - 4 * count) << (32 - 4 * count);
+    lanes = (lanes * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
+    lanes = (lanes * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
+    lanes = lanes * (10000ULL << 32 | 1) >> 32;
+    *digits = *digits * scales[count] + lanes;
+    return count;
+}
+
+/* As tern_decimal_scan_any, and quick for plain numbers of up to 19 significant digits. */
+static inline __attribute__((always_inline)) const char *tern_decimal_scan(const char *text,
+                                                                           tern_decimal *out)
+{
+    const bool negative = *text == '-';
+    const char *first = text + negative;
+    const char *at = first;
+    uint64_t digits = 0;
+    int64_t fraction = 0;
+
+    while (tern_is_digit(*at))
+        digits = digits * 10 + (uint64_t)(*at++ - '0');
+
+    int64_t significant = at - first;
+    if (significant == 0 || (*first == '0' && significant > 1))
+        return NULL;
+    if (*at == '.') {
+        const char *point = ++at;
+
+        /* Fixed steps keep the loads independent of each other. */
+        while (tern_decimal_take_digits(at, &digits) == 8)
+            at += 8;
+
+        uint64_t ignored = 0;
+        at += tern_decimal_take_digits(at, &ignored);
+        fraction = at - point;
+        if (fraction == 0)
+            return NULL;
+        significant += fraction - (*first == '0');
+    }
+    if (significant > 19 || (*at | 0x20) == 'e')
+        return tern_decimal_scan_any(text, out);
+    *out = (tern_decimal){.digits = digits, .exponent = -fraction, .negative = negative};
+    return at;
+}
+
+static inline float tern_decimal_float(const tern_decimal *number, const char *text)
+{
+    enum {
+        DROPPED_BITS = DBL_MANT_DIG - FLT_MANT_DIG,
+        TIE = 1 << (DROPPED_BITS - 1),
+        DOUBT = 8,
+    };
+
+    if (number->exponent < TERN_LOWEST_POWER || number->exponent > TERN_HIGHEST_POWER)
+        return strtof(text, NULL);
+
+    /* This double is off by less than DOUBT units in its last place. So it rounds to the right
+     * float unless it lies that close to a tie, or the float is subnormal. */
+    const double near = (double)number->digits * tern_power_of_ten((int)number->exponent);
+    uint64_t bits;
+    memcpy(&bits, &near, sizeof bits);
+
+    const uint32_t dropped = (uint32_t)bits & (2 * TIE - 1);
+    if (dropped - (TIE - DOUBT) <= 2 * DOUBT || (near < FLT_MIN && number->digits) ||
+        near > FLT_MAX)
+        return strtof(text, NULL);
+
+    /* Signs are as good as random, which a branch would pay for. */
+    double value;
+    bits |= (uint64_t)number->negative << 63;
+    memcpy(&value, &bits, sizeof value);
+    return (float)value;
+}

@@ -1,0 +1,153 @@
+#include "api/net/peers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "api/log.h"
+#include "runtime/base/numbers.h"
+
+#define MILLISECOND ((int64_t)1000000)
+
+enum {
+    /* A client that has been quiet for less may well have a request on its way. */
+    GRACE_MS = 250,
+    /* The time for a transfer while memory is short, so that slow clients cannot hold it all. */
+    PRESSED_TIMEOUT_MS = 2000,
+    WARNING_INTERVAL_MS = 10000,
+};
+
+void tern_peers_init(tern_peers *peers, tern_api *api)
+{
+    *peers = (tern_peers){.api = api};
+    uv_timer_init(api->loop, &peers->timer);
+    peers->timer.data = peers;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    tern_peers_sweep(timer->data);
+}
+
+static void name_peer(tern_peer *peer, const struct sockaddr *address)
+{
+    if (address->sa_family != AF_INET && address->sa_family != AF_INET6)
+        snprintf(peer->address, sizeof peer->address, "local");
+    else if (uv_ip_name(address, peer->address, sizeof peer->address) != 0)
+        snprintf(peer->address, sizeof peer->address, "unknown");
+}
+
+void tern_peers_add(tern_peers *peers, tern_peer *peer, const tern_peer_ops *ops,
+                    const struct sockaddr *address)
+{
+    const tern_server_settings *settings = &peers->api->settings;
+
+    *peer = (tern_peer){.ops = ops, .state = TERN_PEER_OPENING, .since_ns = tern_now_ns()};
+    name_peer(peer, address);
+    if (LIST_EMPTY(&peers->all)) {
+        const int64_t shortest = tern_min(settings->receive_timeout_ms, settings->idle_timeout_ms);
+        const uint64_t period = tern_clamp(shortest / 8, 10, 1000);
+
+        uv_timer_start(&peers->timer, on_timer, period, period);
+    }
+    LIST_INSERT_HEAD(&peers->all, peer, link);
+    peers->open++;
+}
+
+void tern_peers_remove(tern_peers *peers, tern_peer *peer)
+{
+    peers->open -= peer->state != TERN_PEER_CLOSING;
+    LIST_REMOVE(peer, link);
+    if (LIST_EMPTY(&peers->all))
+        uv_timer_stop(&peers->timer);
+}
+
+static void close_peer(tern_peers *peers, tern_peer *peer, const char *why)
+{
+    if (peer->state == TERN_PEER_CLOSING)
+        return;
+    if (why)
+        tern_log(TERN_LOG_DEBUG, "closing the connection from %s: %s", peer->address, why);
+    /* The transport reads the state, and frees the peer only later. */
+    peer->ops->close(peer, why);
+    peer->state = TERN_PEER_CLOSING;
+    peers->open--;
+}
+
+bool tern_peers_evict(tern_peers *peers, const char *why)
+{
+    const int64_t now = tern_now_ns();
+    tern_peer *oldest = NULL;
+
+    if (!peers->warned_ns || now - peers->warned_ns > WARNING_INTERVAL_MS * MILLISECOND) {
+        peers->warned_ns = now;
+        tern_log(TERN_LOG_WARNING, "%s", why);
+    }
+    for (tern_peer *peer = LIST_FIRST(&peers->all); peer; peer = LIST_NEXT(peer, link)) {
+        if (peer->state < TERN_PEER_WORKING && (!oldest || peer->since_ns < oldest->since_ns))
+            oldest = peer;
+    }
+    if (!oldest || now - oldest->since_ns < GRACE_MS * MILLISECOND)
+        return false;
+    close_peer(peers, oldest, why);
+    return true;
+}
+
+tern_status tern_peers_admit(tern_peers *peers, tern_error *err)
+{
+    const int64_t limit = peers->api->settings.max_connections;
+
+    if (peers->open < limit)
+        return TERN_OK;
+    tern_error_set(err, "the server has its limit of %" PRId64 " connections (max-connections)",
+                   limit);
+    return tern_peers_evict(peers, err->text) ? TERN_OK : TERN_BUSY;
+}
+
+/* Returns the time before which a transfer that is still going has to end. */
+static int64_t transfer_cutoff(const tern_api *api, int64_t now, tern_error *why)
+{
+    const bool pressed = atomic_load(&api->budget.held) > api->budget.limit / 2;
+    int64_t timeout_ms = api->settings.receive_timeout_ms;
+
+    if (pressed && timeout_ms > PRESSED_TIMEOUT_MS) {
+        timeout_ms = PRESSED_TIMEOUT_MS;
+        tern_error_set(why,
+                       "the transfer took more than %d ms while memory was short "
+                       "(max-inflight-bytes)",
+                       PRESSED_TIMEOUT_MS);
+    } else {
+        tern_error_set(why, "the transfer took more than %" PRId64 " ms (receive-timeout-ms)",
+                       timeout_ms);
+    }
+    return now - timeout_ms * MILLISECOND;
+}
+
+void tern_peers_sweep(tern_peers *peers)
+{
+    const tern_api *api = peers->api;
+    const int64_t now = tern_now_ns();
+    tern_error why;
+    const int64_t cutoff = transfer_cutoff(api, now, &why);
+
+    for (tern_peer *peer = LIST_FIRST(&peers->all); peer; peer = LIST_NEXT(peer, link)) {
+        const int64_t waited_ms = (now - peer->since_ns) / MILLISECOND;
+
+        if (peer->state <= TERN_PEER_IDLE && api->draining && waited_ms >= GRACE_MS)
+            close_peer(peers, peer, NULL);
+        else if (peer->state == TERN_PEER_OPENING && waited_ms > api->settings.receive_timeout_ms)
+            close_peer(peers, peer, "no request came (receive-timeout-ms)");
+        else if (peer->state == TERN_PEER_IDLE && waited_ms > api->settings.idle_timeout_ms)
+            close_peer(peers, peer, "the connection was idle (idle-timeout-ms)");
+        else if ((peer->state == TERN_PEER_RECEIVING || peer->state == TERN_PEER_SENDING) &&
+                 peer->since_ns < cutoff)
+            close_peer(peers, peer, why.text);
+        else if (peer->state != TERN_PEER_CLOSING && peer->ops->expire)
+            peer->ops->expire(peer, cutoff, why.text);
+    }
+}
+
+void tern_peers_close_all(tern_peers *peers)
+{
+    for (tern_peer *peer = LIST_FIRST(&peers->all); peer; peer = LIST_NEXT(peer, link))
+        close_peer(peers, peer, NULL);
+}

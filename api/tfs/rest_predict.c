@@ -1,0 +1,273 @@
+/* :predict, in row form ("instances") and in columnar form ("inputs"). */
+#include <inttypes.h>
+
+#include "api/core/inference.h"
+#include "api/json/tensor_reader.h"
+#include "api/json/writer.h"
+#include "api/tfs/rest.h"
+
+typedef struct {
+    tern_inference inference;
+    tern_tensor_reader *readers; /* One for each input. */
+    bool has_tensors;
+    bool in_rows;
+    bool named;
+    int64_t instances; /* Those read so far. */
+    const char *ignored_key;
+} prediction;
+
+static tern_status address(tern_inference *inference, tern_error *err)
+{
+    const tern_rest_call *rest = tern_rest_of(inference->call);
+
+    inference->spec.name = rest->name;
+    inference->spec.label = *rest->label ? rest->label : NULL;
+    return tern_parse_version(rest->version, &inference->spec.version, err);
+}
+
+static bool is_started(const tern_tensor_reader *reader)
+{
+    return reader->type.rank != TERN_UNKNOWN;
+}
+
+static int64_t rows_of(const tern_tensor_reader *reader)
+{
+    return is_started(reader) ? reader->type.dims[0] : 0;
+}
+
+/* Every tensor, or row of one, is read here. */
+static tern_status read_input(prediction *self, int index, tern_json *json, tern_error *err)
+{
+    tern_tensor_reader *reader = &self->readers[index];
+    const char *name = tern_inference_input(&self->inference, index)->name;
+
+    if (self->in_rows ? rows_of(reader) > self->instances : is_started(reader))
+        return tern_fail(err, TERN_INVALID, "input '%.200s' is given twice", name);
+
+    const tern_status status = self->in_rows ? tern_tensor_reader_read_row(reader, json, err)
+                                             : tern_tensor_reader_read(reader, json, err);
+    return status == TERN_OK ? TERN_OK : tern_wrap(err, status, "input '%s'", name);
+}
+
+static tern_status read_only_input(prediction *self, tern_json *json, tern_error *err)
+{
+    if (self->inference.n_inputs == 1)
+        return read_input(self, 0, json, err);
+    return tern_fail(err, TERN_INVALID,
+                     "the model has %d inputs, so %s must be an object with their names as keys",
+                     self->inference.n_inputs, self->in_rows ? "each instance" : "'inputs'");
+}
+
+static tern_status read_named_input(void *user, tern_json *json, const char *key, tern_error *err)
+{
+    prediction *self = user;
+    int index;
+    const tern_status status = tern_inference_find_input(&self->inference, key, &index, err);
+
+    if (status == TERN_OK)
+        return read_input(self, index, json, err);
+    if (self->in_rows)
+        return status;
+
+    /* TensorFlow Serving ignores further keys in this form. One explains a missing input. */
+    if (!self->ignored_key)
+        self->ignored_key = tern_call_format(self->inference.call, "%s", key);
+    return tern_json_skip(json, err);
+}
+
+static tern_status read_instance(void *user, tern_json *json, const char *key, tern_error *err)
+{
+    prediction *self = user;
+
+    (void)key;
+    if (self->instances == 0)
+        self->named = tern_json_peek(json) == '{';
+    if (self->named)
+        TERN_TRY(tern_json_object(json, read_named_input, self, err));
+    else
+        TERN_TRY(read_only_input(self, json, err));
+    for (int i = 0; i < self->inference.n_inputs; i++) {
+        if (rows_of(&self->readers[i]) == self->instances)
+            return tern_fail(err, TERN_INVALID, "instance %" PRId64 " lacks input '%.200s'",
+                             self->instances, tern_inference_input(&self->inference, i)->name);
+    }
+    self->instances++;
+    return TERN_OK;
+}
+
+static tern_status read_member(void *user, tern_json *json, const char *key, tern_error *err)
+{
+    prediction *self = user;
+    const bool in_rows = strcmp(key, "instances") == 0;
+
+    if (!in_rows && strcmp(key, "inputs") != 0)
+        return tern_json_skip(json, err);
+    if (self->has_tensors)
+        return tern_fail(err, TERN_INVALID, "the body may have only one 'instances' or 'inputs'");
+    self->has_tensors = true;
+    self->in_rows = in_rows;
+    if (in_rows)
+        return tern_json_array(json, read_instance, self, err);
+    if (tern_json_peek(json) == '{')
+        return tern_json_object(json, read_named_input, self, err);
+    return read_only_input(self, json, err);
+}
+
+/* The signature gives the element types, so it is looked for first, wherever it stands. */
+static tern_status select_signature(prediction *self, const tern_json *json, tern_error *err)
+{
+    tern_inference *inference = &self->inference;
+    char name[TERN_JSON_NAME_BYTES];
+    tern_json value;
+
+    name[0] = '\0';
+    if (tern_json_find(json, "signature_name", SIZE_MAX, &value) &&
+        !tern_json_take_word(&value, "null") &&
+        tern_json_string(&value, name, sizeof name, err) != TERN_OK)
+        return tern_wrap(err, TERN_INVALID, "signature_name");
+    TERN_TRY(tern_inference_select(inference, name, err));
+
+    self->readers = tern_call_alloc(inference->call, inference->n_inputs, sizeof *self->readers);
+    if (!self->readers)
+        return tern_call_no_memory(inference->call, err);
+    for (int i = 0; i < inference->n_inputs; i++) {
+        tern_buffer *data = tern_call_buffer(inference->call);
+
+        if (!data)
+            return tern_call_no_memory(inference->call, err);
+        tern_tensor_reader_init(&self->readers[i], tern_inference_input(inference, i)->type.dtype,
+                                data);
+    }
+    return TERN_OK;
+}
+
+static tern_status set_inputs(prediction *self, tern_error *err)
+{
+    tern_inference *inference = &self->inference;
+
+    for (int i = 0; i < inference->n_inputs; i++) {
+        const tern_tensor_reader *reader = &self->readers[i];
+        int index;
+
+        if (!is_started(reader) && self->ignored_key)
+            return tern_inference_find_input(inference, self->ignored_key, &index, err);
+        if (!is_started(reader))
+            continue;
+        TERN_TRY(tern_inference_check_input(inference, i, &reader->type, err));
+        TERN_TRY(tern_inference_set_input(inference, i, &reader->type, reader->data->data,
+                                          reader->data->length, err));
+    }
+    return TERN_OK;
+}
+
+static tern_status decode(tern_inference *inference, tern_error *err)
+{
+    prediction *self = (prediction *)inference;
+    tern_json json;
+
+    TERN_TRY(tern_rest_open_json(inference->call, &json, err));
+    TERN_TRY(select_signature(self, &json, err));
+    TERN_TRY(tern_json_document(&json, read_member, self, err));
+    if (!self->has_tensors)
+        return tern_fail(err, TERN_INVALID, "the body has neither 'instances' nor 'inputs'");
+    if (self->in_rows && self->instances == 0)
+        return tern_fail(err, TERN_INVALID, "'instances' is empty");
+    return set_inputs(self, err);
+}
+
+static tern_status check_outputs(const prediction *self, tern_error *err)
+{
+    const tern_request *request = &self->inference.request;
+
+    for (int i = 0; i < self->inference.n_outputs; i++) {
+        const tern_type *type = &request->outputs[i]->type;
+        const char *name = tern_signature_output(request->signature, i)->name;
+
+        if (type->dtype == TERN_COMPLEX64)
+            return tern_fail(err, TERN_INVALID,
+                             "output '%.200s' is complex, which JSON cannot hold", name);
+        if (self->in_rows &&
+            (type->rank == 0 || type->dims[0] != request->outputs[0]->type.dims[0]))
+            return tern_fail(err, TERN_INVALID,
+                             "output '%.200s' is %s, but a reply to 'instances' needs all outputs "
+                             "to share their first dimension; send 'inputs' instead",
+                             name, tern_type_format(type).text);
+    }
+    return TERN_OK;
+}
+
+/* One row of a tensor, or all of it for a row of -1. */
+static void put_part(tern_buffer *out, const tern_tensor *tensor, int64_t row)
+{
+    const tern_type *type = &tensor->type;
+
+    if (row < 0) {
+        tern_json_put_tensor(out, type->dtype, type->rank, type->dims, tensor->data);
+        return;
+    }
+
+    const size_t offset = tern_type_bytes(type) / (size_t)type->dims[0] * (size_t)row;
+    tern_json_put_tensor(out, type->dtype, type->rank - 1, type->dims + 1,
+                         (const char *)tensor->data + offset);
+}
+
+/* A lone output never shows its name. */
+static void put_outputs(const tern_inference *inference, char *const *keys, int64_t row)
+{
+    tern_buffer *out = &inference->call->reply;
+
+    if (inference->n_outputs == 1) {
+        put_part(out, inference->request.outputs[0], row);
+        return;
+    }
+    tern_buffer_text(out, "{");
+    for (int i = 0; i < inference->n_outputs; i++) {
+        tern_json_put_key(out, keys[i]);
+        put_part(out, inference->request.outputs[i], row);
+    }
+    tern_buffer_text(out, "}");
+}
+
+static tern_status encode(tern_inference *inference, tern_error *err)
+{
+    const prediction *self = (prediction *)inference;
+    tern_call *call = inference->call;
+    char **keys = tern_call_alloc(call, inference->n_outputs, sizeof *keys);
+
+    if (!keys)
+        return tern_call_no_memory(call, err);
+    for (int i = 0; i < inference->n_outputs; i++) {
+        keys[i] = tern_tfs_key(call, inference->request.signature, true, i);
+        if (!keys[i])
+            return tern_call_no_memory(call, err);
+    }
+    TERN_TRY(check_outputs(self, err));
+    if (!self->in_rows) {
+        tern_buffer_text(&call->reply, "{\"outputs\":");
+        put_outputs(inference, keys, -1);
+        tern_buffer_text(&call->reply, "}\n");
+        return TERN_OK;
+    }
+
+    const int64_t rows = inference->n_outputs ? inference->request.outputs[0]->type.dims[0] : 0;
+    tern_buffer_text(&call->reply, "{\"predictions\":[");
+    for (int64_t row = 0; row < rows && call->reply.status == TERN_OK; row++) {
+        tern_json_put_comma(&call->reply);
+        put_outputs(inference, keys, row);
+    }
+    tern_buffer_text(&call->reply, "]}\n");
+    return TERN_OK;
+}
+
+tern_status tern_tfs_rest_predict(tern_call *call, tern_error *err)
+{
+    static const tern_codec codec = {
+        .protocol = TERN_PROTOCOL_TFS_REST,
+        .bytes = sizeof(prediction),
+        .address = address,
+        .decode = decode,
+        .encode = encode,
+    };
+
+    return tern_inference_start(call, &codec, err);
+}
