@@ -1,15 +1,32 @@
 embed_bytes = find_program('embed.sh')
 api_generated = []
 subdir('proto')
+api_generated += custom_target(
+  input: 'openapi.json',
+  output: 'openapi.inc',
+  command: [embed_bytes, '@INPUT@'],
+  capture: true,
+)
+
+# Distributions backport this function, so nghttp2's version says nothing about it.
+nghttp2 = dependency('libnghttp2')
+api_arguments = []
+if cc.has_function('nghttp2_option_set_stream_reset_rate_limit', dependencies: nghttp2)
+  api_arguments += '-DTERN_HAVE_RESET_RATE_LIMIT'
+endif
 
 program_deps += [
   dependency('gnutls'),
   dependency('libmicrohttpd'),
-  dependency('libnghttp2'),
+  nghttp2,
   dependency('libprotobuf-c'),
   dependency('libuv'),
   dependency('zlib'),
-  declare_dependency(sources: api_generated, include_directories: api_includes),
+  declare_dependency(
+    sources: api_generated,
+    include_directories: api_includes,
+    compile_args: api_arguments,
+  ),
 ]
 
 program_sources += files(
@@ -21,9 +38,19 @@ program_sources += files(
   'core/inflate.c',
   'core/message.c',
   'core/outcome.c',
+  'core/ranking.c',
   'core/tokens.c',
+  'core/typed_list.c',
   'core/utf8.c',
   'core/versions.c',
+  'grpc/grpc.c',
+  'grpc/health.c',
+  'grpc/methods.c',
+  'grpc/reflection.c',
+  'grpc/session.c',
+  'grpc/stream.c',
+  'grpc/stream_headers.c',
+  'grpc/stream_reply.c',
   'http/exchange.c',
   'http/headers.c',
   'http/http.c',
@@ -37,10 +64,23 @@ program_sources += files(
   'json/tensor_reader.c',
   'json/writer.c',
   'log.c',
+  'net/channel.c',
   'net/listener.c',
   'net/peers.c',
   'net/tls.c',
+  'oip/grpc_infer.c',
+  'oip/infer.c',
+  'oip/infer_classes.c',
+  'oip/infer_shared.c',
+  'oip/mapping.c',
+  'oip/metadata.c',
+  'oip/repository.c',
+  'oip/rest.c',
+  'oip/rest_infer.c',
+  'oip/rest_reply.c',
+  'oip/shared_memory.c',
   'server.c',
+  'tfs/grpc_predict.c',
   'tfs/metadata.c',
   'tfs/model_service.c',
   'tfs/rest.c',

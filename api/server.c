@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/grpc/grpc.h"
 #include "api/http/http.h"
 #include "api/net/tls.h"
+#include "api/oip/shared_memory.h"
 #include "runtime/base/numbers.h"
 
 /* What stands for "no limit": beyond any real value, and safe to scale to nanoseconds. */
@@ -28,6 +30,7 @@ struct tern_server {
     char *metrics_path;
     tern_peers peers;
     tern_http *http;
+    tern_grpc *grpc;
     tern_listener *listeners[PORT_COUNT];
 
     uv_timer_t drain;
@@ -113,6 +116,8 @@ static void destroy(tern_server *server)
 {
     stop_listening(server);
     tern_http_destroy(server->http);
+    tern_grpc_destroy(server->grpc);
+    tern_shared_memory_destroy(server->api.shared_memory);
     tern_tls_release(server->api.tls);
     tern_tokens_deinit(&server->api.tokens);
     free(server->metrics_path);
@@ -126,11 +131,14 @@ static tern_status start(tern_server *server, const tern_server_settings *settin
 {
     server->metrics_path =
         strdup(settings->metrics_path ? settings->metrics_path : "/monitoring/prometheus/metrics");
-    if (!server->metrics_path)
+    if (settings->shared_memory)
+        server->api.shared_memory = tern_shared_memory_create();
+    if (!server->metrics_path || (settings->shared_memory && !server->api.shared_memory))
         return tern_no_memory(err);
     keep_settings(server, settings);
     TERN_TRY(tern_server_set_access(server, &settings->access, err));
     TERN_TRY(tern_http_create(&server->peers, &server->http, err));
+    TERN_TRY(tern_grpc_create(&server->peers, &server->grpc, err));
 
     const struct {
         const tern_listener_ops *ops;
@@ -138,7 +146,7 @@ static tern_status start(tern_server *server, const tern_server_settings *settin
     } ports[PORT_COUNT] = {
         [HTTP_PORT] = {&tern_http_listener, server->http},
         [METRICS_PORT] = {&tern_http_monitoring_listener, server->http},
-        [GRPC_PORT] = {&tern_http_monitoring_listener, server->http},
+        [GRPC_PORT] = {&tern_grpc_listener, server->grpc},
     };
     for (int i = 0; i < PORT_COUNT; i++) {
         const int fd = fds[i];
@@ -182,7 +190,7 @@ tern_status tern_server_create(uv_loop_t *loop, tern_service *service,
 
 void tern_server_health_changed(tern_server *server)
 {
-    (void)server;
+    tern_grpc_health_changed(server->grpc);
 }
 
 static void on_drain(uv_timer_t *timer)
@@ -205,5 +213,6 @@ void tern_server_shut_down(tern_server *server, int64_t timeout_ms, void (*done)
     server->drain_deadline_ns = tern_now_ns() + tern_clamp(timeout_ms, 0, UNLIMITED) * 1000000;
     server->api.draining = true;
     stop_listening(server);
+    tern_grpc_drain(server->grpc);
     uv_timer_start(&server->drain, on_drain, 1, DRAIN_PERIOD_MS);
 }

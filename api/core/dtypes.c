@@ -1,7 +1,5 @@
 #include "api/core/dtypes.h"
 
-#include <inttypes.h>
-
 #include "runtime/base/half.h"
 
 static const tern_wire_dtype dtypes[TERN_DTYPE_COUNT] = {
@@ -37,16 +35,6 @@ bool tern_dtype_from_tensorflow(int number, tern_dtype *out)
     for (size_t i = 0; i < TERN_COUNT_OF(quantised); i++) {
         *out = quantised[i].dtype;
         if (quantised[i].number == number)
-            return true;
-    }
-    return false;
-}
-
-bool tern_dtype_from_oip(const char *name, tern_dtype *out)
-{
-    for (int i = 0; i < TERN_DTYPE_COUNT; i++) {
-        *out = (tern_dtype)i;
-        if (strcmp(dtypes[i].oip, name) == 0)
             return true;
     }
     return false;
@@ -91,25 +79,4 @@ double tern_element_real(const void *data, tern_dtype dtype, size_t index)
     default:
         return (double)tern_element_integer(data, dtype, index);
     }
-}
-
-tern_status tern_elements_narrow(const int32_t *values, size_t count, bool is_signed,
-                                 tern_dtype dtype, void *out, tern_error *err)
-{
-    const tern_dtype range = tern_dtype_is_float(dtype) ? TERN_UINT16 : dtype;
-    const int64_t lowest = tern_dtype_lowest(range);
-    const int64_t highest = tern_dtype_highest(range);
-    const size_t size = tern_dtype_size(dtype);
-
-    for (size_t i = 0; i < count; i++) {
-        const int64_t value = is_signed ? values[i] : (int64_t)(uint32_t)values[i];
-
-        if (value < lowest || value > highest)
-            return tern_fail(err, TERN_INVALID,
-                             "element %zu: %" PRId64 " is outside %s's range of %" PRId64
-                             " to %" PRId64,
-                             i, value, tern_dtype_name(dtype), lowest, highest);
-        tern_element_store(out, size, i, (uint64_t)value);
-    }
-    return TERN_OK;
 }

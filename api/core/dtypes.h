@@ -10,9 +10,8 @@ typedef struct {
 } tern_wire_dtype;
 
 const tern_wire_dtype *tern_wire_dtype_of(tern_dtype dtype);
-/* Both return false for a type that Tern lacks. */
+/* False for a type that Tern lacks. */
 bool tern_dtype_from_tensorflow(int number, tern_dtype *out);
-bool tern_dtype_from_oip(const char *name, tern_dtype *out);
 
 /* Stores the low bits of `value` as element `index` of an array of `size`-byte elements. */
 static inline void tern_element_store(void *data, size_t size, size_t index, uint64_t value)
@@ -31,7 +30,3 @@ static inline void tern_element_store(void *data, size_t size, size_t index, uin
 int64_t tern_element_integer(const void *data, tern_dtype dtype, size_t index);
 /* Element `index` of an array of any real type. */
 double tern_element_real(const void *data, tern_dtype dtype, size_t index);
-/* Narrows a protobuf list of int32, uint32 or bool (4 bytes each) to `dtype`, of 1 or 2 bytes.
- * 16-bit floats come as their bits. A value out of range is an error that names the element. */
-TERN_MUST_USE tern_status tern_elements_narrow(const int32_t *values, size_t count, bool is_signed,
-                                               tern_dtype dtype, void *out, tern_error *err);

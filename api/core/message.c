@@ -141,13 +141,16 @@ static uint64_t skip_field(const uint8_t **at, const uint8_t *end)
     return tag >> 3;
 }
 
-tern_status tern_message_unpack_head(tern_call *call, const ProtobufCMessageDescriptor *type,
+tern_status tern_message_unpack_body(tern_call *call, const ProtobufCMessageDescriptor *type,
                                      uint32_t last_field, void *out, tern_error *err)
 {
     const uint8_t *at = (const uint8_t *)tern_call_body(call);
     const uint8_t *end = at + tern_call_body_bytes(call);
-    tern_buffer *head = tern_call_buffer(call);
 
+    if (last_field == TERN_ALL_FIELDS)
+        return tern_message_unpack(call, type, at, (size_t)(end - at), out, err);
+
+    tern_buffer *head = tern_call_buffer(call);
     if (!head)
         return tern_call_no_memory(call, err);
     for (int count = 0; at < end; count++) {

@@ -6,6 +6,8 @@
 
 #include "api/core/call.h"
 
+#define TERN_ALL_FIELDS UINT32_MAX
+
 typedef struct {
     const ProtobufCMessageDescriptor *request;
     const ProtobufCMessageDescriptor *response;
@@ -29,7 +31,7 @@ TERN_MUST_USE tern_status tern_message_unpack(tern_call *call,
                                               tern_error *err);
 /* Unpacks from the call's body only the fields numbered up to `last_field`, and steps over the
  * others, however large they are. */
-TERN_MUST_USE tern_status tern_message_unpack_head(tern_call *call,
+TERN_MUST_USE tern_status tern_message_unpack_body(tern_call *call,
                                                    const ProtobufCMessageDescriptor *type,
                                                    uint32_t last_field, void *out, tern_error *err);
 void tern_message_pack(const void *message, tern_buffer *out);

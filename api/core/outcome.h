@@ -10,6 +10,7 @@ enum {
     TERN_UNAUTHENTICATED = TERN_FAILED + 1,
     TERN_WRONG_METHOD,
     TERN_WRONG_ENCODING,
+    TERN_NOT_GRPC,
     TERN_HEADERS_TOO_LARGE,
     TERN_UNKNOWN_SIGNATURE,
     TERN_GARBLED, /* Not a protobuf message, or not in the compression that it claims. */

@@ -67,17 +67,17 @@ static bool is_among(const digest *given, const digest *known, int count)
     return found;
 }
 
-tern_outcome tern_tokens_admit(const tern_tokens *tokens, tern_guard guard,
+tern_outcome tern_tokens_admit(const tern_tokens *tokens, tern_clearance clearance,
                                const char *authorization, bool has_origin, tern_error *err)
 {
-    const bool needs_control = guard == TERN_GUARD_CONTROL && tokens->n_control > 0;
+    const bool needs_control = clearance == TERN_CLEARANCE_CONTROL && tokens->n_control > 0;
     digest given;
 
     /* Comparing Origin with Host would not do: a page can point its own name at this machine. */
-    if (has_origin && (guard == TERN_GUARD_PROGRAMS || guard == TERN_GUARD_CONTROL))
+    if (has_origin && (clearance == TERN_CLEARANCE_PROGRAMS || clearance == TERN_CLEARANCE_CONTROL))
         return tern_fail(err, TERN_DENIED,
                          "web pages may not make this request, and it has an Origin header");
-    if (guard == TERN_GUARD_NONE || (tokens->n_ordinary == 0 && !needs_control))
+    if (clearance == TERN_CLEARANCE_NONE || (tokens->n_ordinary == 0 && !needs_control))
         return TERN_OK;
     if (!read_bearer(authorization, &given)) {
         tern_error_set(err, "a token is needed: send 'Authorization: Bearer <token>'");

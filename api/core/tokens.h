@@ -5,11 +5,11 @@
 #include "api/server.h"
 
 typedef enum {
-    TERN_GUARD_TOKEN,    /* Any token. */
-    TERN_GUARD_NONE,     /* Health. */
-    TERN_GUARD_PROGRAMS, /* Any token, and never a web page: it changes the server's state. */
-    TERN_GUARD_CONTROL,  /* Likewise, and a control token if there are any. */
-} tern_guard;
+    TERN_CLEARANCE_TOKEN,    /* Any token. */
+    TERN_CLEARANCE_NONE,     /* Health. */
+    TERN_CLEARANCE_PROGRAMS, /* Any token, and never a web page: it changes the server's state. */
+    TERN_CLEARANCE_CONTROL,  /* Likewise, and a control token if there are any. */
+} tern_clearance;
 
 /* Zeroed, it lets everyone in. */
 typedef struct {
@@ -22,5 +22,5 @@ TERN_MUST_USE tern_status tern_tokens_init(tern_tokens *tokens, const tern_acces
                                            tern_error *err);
 void tern_tokens_deinit(tern_tokens *tokens);
 /* `authorization` is that header's value, or NULL. `has_origin` says that a browser sent it. */
-tern_outcome tern_tokens_admit(const tern_tokens *tokens, tern_guard guard,
+tern_outcome tern_tokens_admit(const tern_tokens *tokens, tern_clearance clearance,
                                const char *authorization, bool has_origin, tern_error *err);

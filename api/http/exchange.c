@@ -135,7 +135,7 @@ static tern_outcome admit(exchange *self, const tern_http_headers *headers, tern
         return outcome;
     if (self->connection->monitoring && !self->route->monitoring)
         return tern_fail(err, TERN_NOT_FOUND, "this port serves only health and metrics");
-    outcome = tern_tokens_admit(&call->api->tokens, self->route->guard, headers->authorization,
+    outcome = tern_tokens_admit(&call->api->tokens, self->route->clearance, headers->authorization,
                                 headers->has_origin, err);
     if (outcome != TERN_OK)
         return outcome;

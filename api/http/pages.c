@@ -27,3 +27,14 @@ tern_status tern_page_metrics(tern_call *call, tern_error *err)
     tern_rest_of(call)->reply_type = "text/plain; version=0.0.4; charset=utf-8";
     return TERN_OK;
 }
+
+tern_status tern_page_openapi(tern_call *call, tern_error *err)
+{
+    static const unsigned char text[] = {
+#include "api/openapi.inc"
+    };
+
+    (void)err;
+    tern_buffer_append(&call->reply, text, sizeof text);
+    return TERN_OK;
+}

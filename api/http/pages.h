@@ -6,3 +6,4 @@
 tern_status tern_page_live(tern_call *call, tern_error *err);
 tern_status tern_page_ready(tern_call *call, tern_error *err);
 tern_status tern_page_metrics(tern_call *call, tern_error *err);
+tern_status tern_page_openapi(tern_call *call, tern_error *err);

@@ -1,6 +1,7 @@
 #include "api/http/routes.h"
 
 #include "api/http/pages.h"
+#include "api/oip/rest.h"
 #include "api/tfs/rest.h"
 
 #define GET "GET"
@@ -11,6 +12,8 @@ static const tern_route routes[] = {
     {POST, "/v1/models/{name}:predict", .handler = tern_tfs_rest_predict},
     {POST, "/v1/models/{name}/versions/{version}:predict", .handler = tern_tfs_rest_predict},
     {POST, "/v1/models/{name}/labels/{label}:predict", .handler = tern_tfs_rest_predict},
+    {POST, "/v2/models/{name}/infer", .handler = tern_oip_rest_infer},
+    {POST, "/v2/models/{name}/versions/{version}/infer", .handler = tern_oip_rest_infer},
 
     {GET, "/v1/models/{name}", .handler = tern_tfs_rest_status},
     {GET, "/v1/models/{name}/versions/{version}", .handler = tern_tfs_rest_status},
@@ -25,9 +28,37 @@ static const tern_route routes[] = {
     {POST, "/v1/models/{name}/versions/{version}:regress", .handler = tern_tfs_refuse_examples},
     {POST, "/v1/models/{name}/labels/{label}:regress", .handler = tern_tfs_refuse_examples},
 
-    {GET, "/v2/health/live", tern_page_live, TERN_GUARD_NONE, .monitoring = true},
-    {GET, "/v2/health/ready", tern_page_ready, TERN_GUARD_NONE, .monitoring = true},
+    {GET, "/v2", .handler = tern_oip_rest_server},
+    {GET, "/v2/models/stats", .handler = tern_oip_rest_statistics},
+    {GET, "/v2/models/{name}", .handler = tern_oip_rest_metadata},
+    {GET, "/v2/models/{name}/versions/{version}", .handler = tern_oip_rest_metadata},
+    {GET, "/v2/models/{name}/ready", tern_oip_rest_ready, .clearance = TERN_CLEARANCE_NONE},
+    {GET, "/v2/models/{name}/versions/{version}/ready", tern_oip_rest_ready,
+     .clearance = TERN_CLEARANCE_NONE},
+    {GET, "/v2/models/{name}/config", .handler = tern_oip_rest_config},
+    {GET, "/v2/models/{name}/versions/{version}/config", .handler = tern_oip_rest_config},
+    {GET, "/v2/models/{name}/stats", .handler = tern_oip_rest_statistics},
+    {GET, "/v2/models/{name}/versions/{version}/stats", .handler = tern_oip_rest_statistics},
+
+    {POST, "/v2/repository/index", .handler = tern_oip_rest_index},
+    {POST, "/v2/repository/models/{name}/load", tern_oip_rest_load,
+     .clearance = TERN_CLEARANCE_CONTROL},
+    {POST, "/v2/repository/models/{name}/unload", tern_oip_rest_unload,
+     .clearance = TERN_CLEARANCE_CONTROL},
+
+    {GET, "/v2/systemsharedmemory/status", .handler = tern_oip_rest_regions},
+    {GET, "/v2/systemsharedmemory/region/{name}/status", .handler = tern_oip_rest_regions},
+    {POST, "/v2/systemsharedmemory/region/{name}/register", tern_oip_rest_register,
+     .clearance = TERN_CLEARANCE_PROGRAMS},
+    {POST, "/v2/systemsharedmemory/region/{name}/unregister", tern_oip_rest_unregister,
+     .clearance = TERN_CLEARANCE_PROGRAMS},
+    {POST, "/v2/systemsharedmemory/unregister", tern_oip_rest_unregister,
+     .clearance = TERN_CLEARANCE_PROGRAMS},
+
+    {GET, "/v2/health/live", tern_page_live, TERN_CLEARANCE_NONE, .monitoring = true},
+    {GET, "/v2/health/ready", tern_page_ready, TERN_CLEARANCE_NONE, .monitoring = true},
     {GET, "/metrics", tern_page_metrics, .monitoring = true},
+    {GET, "/openapi.json", .handler = tern_page_openapi},
 };
 
 const tern_route *tern_route_at(size_t index)

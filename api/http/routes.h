@@ -7,7 +7,7 @@ typedef struct {
     const char *method;
     const char *path; /* With {name}, {version} and {label} as in openapi.json. */
     tern_handler handler;
-    tern_guard guard;
+    tern_clearance clearance;
     bool monitoring; /* Also served on the metrics port. */
 } tern_route;
 

@@ -150,7 +150,7 @@ tern_status tern_json_string(tern_json *json, char *out, size_t capacity, tern_e
     return TERN_OK;
 }
 
-tern_status tern_json_integer(tern_json *json, int64_t *out, tern_error *err)
+bool tern_json_take_integer(tern_json *json, int64_t *out)
 {
     tern_decimal number;
     uint64_t magnitude;
@@ -159,10 +159,17 @@ tern_status tern_json_integer(tern_json *json, int64_t *out, tern_error *err)
 
     const char *end = tern_decimal_scan_any(json->at, &number);
     if (!end || !tern_decimal_whole(&number, json->at, end, &magnitude) || magnitude > INT64_MAX)
-        return tern_json_expected(json, "a whole number below 2^63", err);
+        return false;
     *out = number.negative ? -(int64_t)magnitude : (int64_t)magnitude;
     json->at = end;
-    return TERN_OK;
+    return true;
+}
+
+tern_status tern_json_integer(tern_json *json, int64_t *out, tern_error *err)
+{
+    if (tern_json_take_integer(json, out))
+        return TERN_OK;
+    return tern_json_expected(json, "a whole number below 2^63", err);
 }
 
 tern_status tern_json_bool(tern_json *json, bool *out, tern_error *err)

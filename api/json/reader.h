@@ -35,6 +35,7 @@ TERN_MUST_USE tern_status tern_json_bool(tern_json *json, bool *out, tern_error 
 TERN_MUST_USE tern_status tern_json_skip(tern_json *json, tern_error *err);
 /* Takes `word`, such as "null", if it comes next. */
 bool tern_json_take_word(tern_json *json, const char *word);
+bool tern_json_take_integer(tern_json *json, int64_t *out);
 
 /* Looks ahead for a member of the object that `json` is at, and sets `value` to its value. It races
  * over numbers and checks nothing, so the object has to be read properly as well. It gives up

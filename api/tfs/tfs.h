@@ -10,6 +10,7 @@ extern const tern_operation tern_tfs_get_status;
 extern const tern_operation tern_tfs_get_metadata;
 extern const tern_operation tern_tfs_reload_config;
 
+tern_status tern_tfs_grpc_predict(tern_call *call, tern_error *err);
 /* The handler of Classify, Regress and MultiInference. */
 tern_status tern_tfs_refuse_examples(tern_call *call, tern_error *err);
 

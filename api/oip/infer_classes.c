@@ -1,0 +1,67 @@
+/* Triton's classification extension: an output as its best "<score>:<index>[:<label>]" strings. */
+#include <inttypes.h>
+
+#include "api/core/ranking.h"
+#include "api/oip/infer.h"
+#include "runtime/base/numbers.h"
+
+/* Triton ranks each row of a model that batches, and otherwise the whole output. Tern also takes
+ * many rows for models that it cannot batch. */
+static bool has_rows(const tern_request *request, const tern_type *type)
+{
+    if (request->servable->max_batch_size > 0)
+        return type->rank > 0;
+    return type->rank > 1 && type->dims[0] > 1 &&
+           tern_signature_rows(request->signature, NULL) != TERN_ROWS_NONE;
+}
+
+static char *describe_class(tern_call *call, tern_dtype dtype, tern_ranked class)
+{
+    const tern_servable *servable = call->servable;
+    const bool has_label = class.index < servable->n_labels;
+
+    return tern_call_format(call, "%.*f:%" PRId64 "%s%s", tern_dtype_is_float(dtype) ? 6 : 0,
+                            class.score, class.index, has_label ? ":" : "",
+                            has_label ? servable->labels[class.index] : "");
+}
+
+tern_status tern_oip_classify(const tern_inference *inference, tern_oip_output *output,
+                              tern_error *err)
+{
+    tern_call *call = inference->call;
+    const tern_type type = output->type;
+    const bool in_rows = has_rows(&inference->request, &type);
+    const int64_t count = tern_type_span(&type, in_rows, type.rank);
+    const int64_t rows = in_rows ? type.dims[0] : 1;
+    const int64_t k = tern_min(output->parameters.classes, count);
+
+    if (type.dtype == TERN_COMPLEX64)
+        return tern_fail(err, TERN_INVALID, "output '%.200s' is complex, and has no highest values",
+                         output->name);
+
+    tern_ranked *best = tern_call_alloc(call, (size_t)k, sizeof *best);
+    tern_buffer *binary = tern_call_buffer(call);
+    char **classes = tern_call_alloc(call, (size_t)(rows * k), sizeof *classes);
+    if (!best || !binary || !classes)
+        return tern_call_no_memory(call, err);
+    for (int64_t i = 0; i < rows * k; i++) {
+        if (i % k == 0)
+            tern_rank((const char *)output->data + i / k * count * tern_dtype_size(type.dtype),
+                      type.dtype, count, k, best);
+        classes[i] = describe_class(call, type.dtype, best[i % k]);
+        if (!classes[i])
+            return tern_call_no_memory(call, err);
+
+        const uint32_t length = (uint32_t)strlen(classes[i]);
+        tern_buffer_append(binary, &length, sizeof length);
+        tern_buffer_text(binary, classes[i]);
+    }
+
+    const int64_t dims[] = {rows, k};
+    output->datatype = "BYTES";
+    output->type = tern_type_make(type.dtype, 1 + in_rows, dims + !in_rows);
+    output->data = binary->data;
+    output->bytes = binary->length;
+    output->classes = classes;
+    return tern_buffer_check(binary, err);
+}
