@@ -4,12 +4,19 @@
 
 #include "config/flags.h"
 #include "daemon/command.h"
+#include "daemon/serve.h"
+
+static int serve(int argc, char **argv)
+{
+    return tern_serve_main("tern", argc, argv);
+}
 
 static const struct {
     const char *name;
     const char *summary;
     int (*main)(int argc, char **argv);
 } commands[] = {
+    {"serve", "Serve models over REST and gRPC", serve},
     {"run", "Run a model once", tern_run_main},
     {"bench", "Time a model", tern_bench_main},
     {"inspect", "Show a model's inputs, outputs and plan", tern_inspect_main},
@@ -27,6 +34,10 @@ static void print_usage(FILE *file)
 
 int main(int argc, char **argv)
 {
+    const char *program = argc > 0 ? basename(argv[0]) : "";
+
+    if (!strcmp(program, "tensorflow_model_server") || !strcmp(program, "tritonserver"))
+        return tern_serve_main(program, argc - 1, argv + 1);
     if (argc < 2) {
         print_usage(stderr);
         return TERN_EXIT_BAD_USAGE;

@@ -42,6 +42,14 @@ bool tern_runner_is_abandoned(const tern_runner *runner)
     return true;
 }
 
+/* Starting a job forgets a cancellation that came before. */
+static tern_status check_wanted(const tern_runner *runner, tern_error *err)
+{
+    if (tern_runner_is_abandoned(runner))
+        return tern_fail(err, TERN_CANCELLED, "the request was cancelled");
+    return TERN_OK;
+}
+
 static size_t row_bytes(const tern_tensor *tensor)
 {
     const tern_type *type = &tensor->type;
@@ -104,6 +112,7 @@ static void on_whole_done(void *user, tern_status status, const tern_error *err)
 
 static tern_status merge_inputs(tern_runner *runner, tern_error *err)
 {
+    TERN_TRY(check_wanted(runner, err));
     for (int i = 0; i < runner->n_inputs; i++) {
         const tern_tensor *first = runner->members->request->inputs[i];
         int64_t row = 0;
@@ -174,8 +183,7 @@ static tern_status cut_piece(tern_runner *runner, tern_error *err)
 {
     const int64_t rows = piece_rows(runner);
 
-    if (tern_runner_is_abandoned(runner))
-        return tern_fail(err, TERN_CANCELLED, "the request was cancelled");
+    TERN_TRY(check_wanted(runner, err));
     for (int i = 0; i < runner->n_inputs; i++) {
         const tern_tensor *whole = runner->members->request->inputs[i];
 
