@@ -2,6 +2,8 @@
 cpu_tests = [
   'elementwise',
   'movement',
+  'quantised_map',
+  'quantised_product',
   'reduction',
   'sequence',
 ]

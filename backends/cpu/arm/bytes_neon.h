@@ -1,0 +1,127 @@
+/* quant/bytes.h for NEON, with and without the dot-product instructions. */
+#pragma once
+
+#define VB_SIGNED true
+
+typedef struct {
+    vfloat low;
+    vfloat high;
+    uint8x16_t zero_point;
+} vb_limits;
+
+TERN_INLINE vb_limits vb_limits_make(const tern_q_range *range)
+{
+    return (vb_limits){vf_set(VB_BIAS + (float)(range->low - range->zero_point)),
+                       vf_set(VB_BIAS + (float)(range->high - range->zero_point)),
+                       vdupq_n_u8((uint8_t)range->zero_point)};
+}
+
+/* Clamping first lets it take the low bytes, which every pipe can do; only some can saturate. */
+TERN_INLINE uint8x16_t vb_narrow(const vfloat x[4], const vb_limits *limits)
+{
+    uint16x8_t whole[4];
+
+    TERN_UNROLL
+    for (int i = 0; i < 4; i++)
+        whole[i] = (uint16x8_t)vminq_f32(vmaxq_f32(x[i], limits->low), limits->high);
+
+    const uint8x16_t bytes = vuzp1q_u8((uint8x16_t)vuzp1q_u16(whole[0], whole[1]),
+                                       (uint8x16_t)vuzp1q_u16(whole[2], whole[3]));
+
+    return vaddq_u8(bytes, limits->zero_point);
+}
+
+TERN_INLINE void vb_store(uint8_t *p, const vfloat x[4], const vb_limits *limits)
+{
+    vst1q_u8(p, vb_narrow(x, limits));
+}
+
+TERN_INLINE void vb_store_down(uint8_t *p, int64_t pitch, const vfloat x[4],
+                               const vb_limits *limits)
+{
+    const vint rows = (vint)vb_narrow(x, limits);
+
+    TERN_UNROLL
+    for (int i = 0; i < 4; i++) {
+        const int32_t row = rows[i];
+
+        memcpy(p + i * pitch, &row, sizeof row);
+    }
+}
+
+TERN_INLINE void vb_load(const uint8_t *p, uint8_t flip, vfloat x[4])
+{
+    /* An index that is out of range gives 0. */
+    const vuint first_four = {0x80808000, 0x80808001, 0x80808002, 0x80808003};
+    const uint8x16_t bytes = veorq_u8(vld1q_u8(p), vdupq_n_u8(flip));
+
+    TERN_UNROLL
+    for (unsigned i = 0; i < 4; i++)
+        x[i] = vf_from_int((vint)vqtbl1q_u8(bytes, (uint8x16_t)(first_four + 4 * i)));
+}
+
+TERN_INLINE int8x16_t vb_load_signed(const uint8_t *p, uint8_t flip)
+{
+    return (int8x16_t)veorq_u8(vld1q_u8(p), vdupq_n_u8(flip));
+}
+
+#if defined(TERN_LEVEL_NEON)
+
+#define DOT_ROWS 1
+
+typedef int16x4_t vcells;
+
+TERN_INLINE vcells vc_load(const uint8_t *p)
+{
+    return (vcells)vld1_u8(p);
+}
+
+TERN_INLINE vint vi_dot(vint sums, vcells x, vcells w)
+{
+    return vmlal_s16(sums, x, w);
+}
+
+TERN_INLINE void vc_interleave(uint8_t *to, const uint8_t *const rows[DOT_ROWS], uint8_t flip)
+{
+    const int8x16_t row = vb_load_signed(rows[0], flip);
+
+    vst1q_u8(to, (uint8x16_t)vmovl_s8(vget_low_s8(row)));
+    vst1q_u8(to + 16, (uint8x16_t)vmovl_high_s8(row));
+}
+
+#else
+
+#define DOT_ROWS 4
+
+typedef int8x16_t vcells;
+
+TERN_INLINE vcells vc_load(const uint8_t *p)
+{
+    return (vcells)vld1q_u8(p);
+}
+
+TERN_INLINE vint vi_dot(vint sums, vcells x, vcells w)
+{
+    return vdotq_s32(sums, x, w);
+}
+
+TERN_INLINE void vc_interleave(uint8_t *to, const uint8_t *const rows[DOT_ROWS], uint8_t flip)
+{
+    int8x16_t in[DOT_ROWS];
+
+    TERN_UNROLL
+    for (int i = 0; i < DOT_ROWS; i++)
+        in[i] = vb_load_signed(rows[i], flip);
+
+    const int16x8_t low = (int16x8_t)vzip1q_s8(in[0], in[1]);
+    const int16x8_t high = (int16x8_t)vzip2q_s8(in[0], in[1]);
+    const int16x8_t next_low = (int16x8_t)vzip1q_s8(in[2], in[3]);
+    const int16x8_t next_high = (int16x8_t)vzip2q_s8(in[2], in[3]);
+
+    vst1q_u8(to, (uint8x16_t)vzip1q_s16(low, next_low));
+    vst1q_u8(to + 16, (uint8x16_t)vzip2q_s16(low, next_low));
+    vst1q_u8(to + 32, (uint8x16_t)vzip1q_s16(high, next_high));
+    vst1q_u8(to + 48, (uint8x16_t)vzip2q_s16(high, next_high));
+}
+
+#endif

@@ -1,0 +1,86 @@
+/* The 8-bit micro-kernel for SMMLA, which multiplies two rows by two columns, eight deep. The tile
+ * is wide so that pairing the rows costs little. */
+#pragma once
+
+#define TILE_PAIRED false
+#define TILE_STARTS_AT_ZERO
+#define DEPTH_GROUP 8
+#define DEPTH_STEP 8
+#define TILE_UNROLL 16
+#define TILE_VECTORS 6
+#define TILE_MOST_ROWS 8
+
+/* By pair of rows and pair of columns. */
+typedef struct {
+    vint sums[TILE_MOST_ROWS / 2][2 * TILE_VECTORS];
+} tile;
+
+TERN_INLINE int tile_rows(int vectors)
+{
+    return vectors > 2 ? 4 : 8;
+}
+
+TERN_INLINE bool tile_variant(const tern_q_multiplication *job)
+{
+    (void)job;
+    return false;
+}
+
+TERN_INLINE int64x2_t load_groups(const uint8_t *p, int groups)
+{
+    return (int64x2_t)(groups == 2 ? vld1q_u8(p) : vcombine_u8(vld1_u8(p), vdup_n_u8(0)));
+}
+
+/* Adds one or two groups. */
+TERN_INLINE const uint8_t *add_groups(tile *t, const uint8_t *const *starts, int64_t at, int groups,
+                                      const uint8_t *panel, tile_shape shape)
+{
+    const int pairs = (shape.rows + 1) / 2;
+    int8x16_t x[2][TILE_MOST_ROWS / 2];
+
+    TERN_UNROLL
+    for (int p = 0; p < pairs; p++) {
+        const int64x2_t upper = load_groups(starts[2 * p] + at, groups);
+        const int64x2_t lower =
+            shape.rows > 1 ? load_groups(starts[2 * p + 1] + at, groups) : upper;
+
+        x[0][p] = (int8x16_t)vzip1q_s64(upper, lower);
+        x[1][p] = (int8x16_t)vzip2q_s64(upper, lower);
+    }
+    TERN_UNROLL
+    for (int group = 0; group < groups; group++) {
+        TERN_UNROLL
+        for (int c = 0; c < 2 * shape.vectors; c++) {
+            const int8x16_t w = vc_load(panel);
+
+            TERN_UNROLL
+            for (int p = 0; p < pairs; p++)
+                t->sums[p][c] = vmmlaq_s32(t->sums[p][c], x[group][p], w);
+            panel += VB_BLOCK;
+        }
+    }
+    return panel;
+}
+
+TERN_INLINE void tile_add(tile *t, const uint8_t *const *starts, int64_t at, int64_t depth,
+                          cursor *weights, tile_shape shape)
+{
+    const uint8_t *panel = weights->panel;
+    const int64_t whole_end = at + (depth & ~(int64_t)15);
+
+    for (; at != whole_end; at += 2 * DEPTH_GROUP) {
+        fetch_ahead(weights);
+        panel = add_groups(t, starts, at, 2, panel, shape);
+    }
+    if (depth & DEPTH_GROUP)
+        panel = add_groups(t, starts, at, 1, panel, shape);
+    weights->panel = panel;
+}
+
+TERN_INLINE vint tile_sums(const tile *t, int row, int vector)
+{
+    const int64x2_t left = (int64x2_t)t->sums[row / 2][2 * vector];
+    const int64x2_t right = (int64x2_t)t->sums[row / 2][2 * vector + 1];
+
+    return (vint)(row % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right));
+}

@@ -1,0 +1,162 @@
+/* The 8-bit kernels that are built once per level. They know nothing of graphs or threads.
+ *
+ * Weights are always signed bytes. Activations are *staged* into the form that the level's
+ * instructions want: signed or unsigned, bytes or 16-bit. Flipping the top bit turns int8 into
+ * uint8 and back, and moves the zero point by 128. All sums are exact modulo 2^32. */
+#pragma once
+
+#include "backends/cpu/cpu.h"
+#include "runtime/ops/ops.h"
+
+/* How a result is stored. All three numbers are in stored units. */
+typedef struct {
+    int32_t zero_point;
+    int32_t low;
+    int32_t high;
+    bool is_signed;
+} tern_q_range;
+
+/* A byte's real value in steps of some result: (byte ^ flip) * scale + offset. */
+typedef struct {
+    float scale;
+    float offset;
+    uint8_t flip;
+} tern_q_affine;
+
+/* Products */
+
+/* The left side of a product. Row i is the runs at starts[i] + offsets[s], joined. */
+typedef struct {
+    const uint8_t *const *starts;
+    int64_t count;
+    const int64_t *offsets; /* In bytes. */
+    int64_t segments;
+    int64_t depth; /* Staged elements in each run: a multiple of depth_step. */
+} tern_q_rows;
+
+/* sums[i][j] = start[j] + row_terms[i] + row i times column j.
+ *
+ * A panel has `vectors` * lanes columns, laid out [depth / depth_group][column][depth_group]. */
+typedef struct {
+    tern_q_rows rows;
+    const void *panel;
+    int vectors;
+    bool widened;    /* The panel has been through `widen`. */
+    bool has_lowest; /* A weight may be -128. */
+    const int32_t *start;
+    const int32_t *row_terms; /* May be NULL. */
+    int32_t *sums;            /* Dense. */
+    /* Weights that are wanted next, to be fetched from memory meanwhile. */
+    const void *upcoming;
+    int64_t upcoming_bytes;
+} tern_q_multiplication;
+
+typedef struct {
+    const char *level;
+    int lanes;
+    int panel_vectors; /* At most. */
+    int depth_group;
+    int depth_step;
+    bool takes_signed;
+    /* Activations are staged to 16 bits, and each four terms cost two multiplications, by
+     * Winograd's identity for inner products:
+     *
+     *     (a0 + w2)(a2 + w0) + (a1 + w3)(a3 + w1) = a.w + (a0 a2 + a1 a3) + (w0 w2 + w1 w3)
+     *
+     * The row terms and `start` must take the two surplus sums away. A group's weights are stored
+     * in the order 0, 2, 1, 3. */
+    bool paired;
+    void (*multiply)(const tern_q_multiplication *job);
+    /* Stages `rows` runs of `length` bytes. Pitches are in bytes. */
+    void (*stage)(uint8_t *to, int64_t to_pitch, const uint8_t *from, int64_t from_pitch,
+                  int64_t rows, int64_t length, uint8_t flip);
+    /* terms[i] = -zero_point * the sum of row i, less the row's surplus if paired. */
+    void (*row_terms)(const tern_q_rows *rows, int32_t zero_point, int32_t *terms);
+    /* Each column's sum and, if paired, its surplus. Returns whether a weight is -128. */
+    bool (*column_terms)(const int8_t *panel, int vectors, int64_t depth, int32_t *sums,
+                         int32_t *surplus);
+    /* If paired: a panel in 16 bits, which is faster for many rows. For each group and vector it
+     * has a vector of the pairs (w0, w1), then one of the pairs (w2, w3). */
+    void (*widen)(int16_t *to, const int8_t *panel, int64_t bytes);
+} tern_q_product_kernels;
+
+TERN_LEVEL_TABLES(tern_q_product_kernels, tern_q_products);
+
+/* The most columns in a panel, at any level. */
+#define TERN_Q_MAX_PANEL 64
+
+/* Tails: from a tile of sums to its place in the output */
+
+/* An addition that follows a product: the rounded product times `own_scale`, plus the other. */
+typedef struct {
+    float own_scale;
+    tern_q_affine other;
+    tern_q_range range;
+} tern_q_addition;
+
+typedef struct {
+    int32_t *sums; /* May be overwritten. Readable up to a multiple of 4 rows. */
+    int64_t sums_pitch;
+    int64_t rows;
+    int64_t columns;
+    const float *scales; /* One for each of sums_pitch. */
+    void *out;
+    int64_t out_pitch;    /* In elements. */
+    const void *residual; /* May be NULL. */
+    int64_t residual_pitch;
+} tern_q_tile;
+
+typedef struct {
+    /* `addition` applies if the tile has a residual. */
+    void (*to_bytes)(const tern_q_tile *tile, const tern_q_range *range,
+                     const tern_q_addition *addition);
+    /* activation(sum * scale + bias) + residual. `bias` has sums_pitch entries. */
+    void (*to_floats)(const tern_q_tile *tile, const float *bias, const tern_unary *activation);
+} tern_q_tail_kernels;
+
+TERN_SIMD_TABLES(tern_q_tail_kernels, tern_q_tails);
+
+/* Depthwise convolution
+ *
+ * Input rows are staged into *lines*: [column][channel] cells, each of which holds one channel of
+ * `line_rows` rows, so that one instruction multiplies several taps of a kernel column. */
+
+#define TERN_Q_MAX_LINE_ROWS 4
+
+typedef struct {
+    uint8_t *line;
+    const uint8_t *rows[TERN_Q_MAX_LINE_ROWS]; /* NULL for a row of padding. */
+    int64_t pitch;
+    int64_t pixels;
+    int64_t channels;
+    uint8_t padding;
+    uint8_t flip;
+} tern_q_line;
+
+/* One output row. The weights are cells too: [channel / block][tap][block], where a block is four
+ * vectors. The lines are readable for three more output pixels and one more block. */
+typedef struct {
+    const uint8_t *const *taps; /* The first pixel's cells. */
+    int64_t tap_count;
+    int64_t step; /* Bytes from one output pixel's cells to the next's. */
+    const uint8_t *weights;
+    int64_t block_bytes; /* From one block's weights to the next's. */
+    const int32_t *start;
+    const float *scales;
+    int64_t pixels;
+    int64_t channels;
+    uint8_t *out;
+    int64_t out_pitch;
+} tern_q_depthwise_row;
+
+typedef struct {
+    const char *level;
+    int lanes;
+    int line_rows; /* With 4, a cell holds bytes; otherwise 16-bit numbers. */
+    int cell_bytes;
+    bool takes_signed;
+    void (*stage)(const tern_q_line *line);
+    void (*convolve)(const tern_q_depthwise_row *row, const tern_q_range *range);
+} tern_q_depthwise_kernels;
+
+TERN_LEVEL_TABLES(tern_q_depthwise_kernels, tern_q_depthwise);

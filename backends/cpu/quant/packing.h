@@ -1,0 +1,64 @@
+/* The right side of an 8-bit product, packed into panels with all that is known per column. */
+#pragma once
+
+#include "backends/cpu/quant/quant.h"
+
+/* Each column is `segments` runs of `run` weights, and each run is padded with zeros to `depth`. */
+typedef struct {
+    const tern_q_product_kernels *kernels;
+    int64_t columns;
+    int64_t segments;
+    int64_t run;
+    int64_t depth;
+    int64_t vectors;
+    int64_t panels;
+    size_t bytes; /* A multiple of TERN_ALIGNMENT. */
+} tern_q_layout;
+
+tern_q_layout tern_q_layout_make(const tern_q_product_kernels *kernels, int64_t columns,
+                                 int64_t segments, int64_t run);
+
+/* The panels share the vectors evenly. `panel` may be one past the last. */
+static inline int64_t tern_q_first_column(const tern_q_layout *layout, int64_t panel)
+{
+    return panel * layout->vectors / layout->panels * layout->kernels->lanes;
+}
+
+typedef struct {
+    int32_t zero_point; /* As a signed byte. 0 if they vary. */
+    bool zero_points_vary;
+    bool has_lowest;
+} tern_q_facts;
+
+/* The parts of a packing. The arrays have an entry for each lane of each vector. */
+typedef struct {
+    tern_q_facts *facts;
+    int32_t *start; /* The bias, less what the input's zero point and the surplus add. */
+    int32_t *sums;  /* Of each column's weights less their zero point. */
+    int32_t *zero_points;
+    float *scales;
+    int8_t *panels;
+} tern_q_packed;
+
+tern_q_packed tern_q_packed_at(const tern_q_layout *layout, const void *memory);
+
+typedef struct {
+    const uint8_t *data;
+    tern_dtype dtype;
+    int64_t column_stride; /* One of the two strides is 1. */
+    int64_t depth_stride;
+    /* Column j has the scale, zero point and bias of channel (first_channel + j) % channels. */
+    int64_t first_channel;
+    int64_t channels;
+    const tern_quant *quant;
+    const uint8_t *zero_points; /* If not NULL, one per channel in place of quant's. */
+    const int32_t *bias;        /* May be NULL. */
+    int32_t input_zero_point;   /* As staged. */
+    double scale;               /* Times the weights' scale gives the tail's. */
+} tern_q_weights;
+
+/* The weights of a quantised convolution or product, as dense columns of `depth`. */
+tern_q_weights tern_q_weights_of(const tern_node *node, const tern_q_product_kernels *kernels,
+                                 int64_t depth);
+/* Fills layout->bytes of `memory`. */
+void tern_q_pack(const tern_q_layout *layout, const tern_q_weights *weights, void *memory);

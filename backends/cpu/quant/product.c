@@ -1,0 +1,376 @@
+#include "backends/cpu/quant/product.h"
+
+#include <string.h>
+
+/* Rows whose sums wait for the tail. Every micro-kernel's height divides it. */
+#define TILE_ROWS 48
+#define ROW_MULTIPLE 24
+#define MOST_BLOCK_ROWS 192
+/* From here on, widening a panel first costs less than widening it for each tile. */
+#define ROWS_TO_WIDEN 12
+
+/* One thread's scratch memory. It remembers its block, so that splitting the columns finely does
+ * not stage rows again. */
+typedef struct {
+    _Alignas(TERN_ALIGNMENT) int32_t sums[TILE_ROWS * TERN_Q_MAX_PANEL];
+    const uint8_t *starts[MOST_BLOCK_ROWS];
+    int32_t terms[MOST_BLOCK_ROWS];
+    int32_t negated_sums[MOST_BLOCK_ROWS]; /* Of each row, where zero points vary. */
+    int32_t start[TERN_Q_MAX_PANEL];
+    float scales[TERN_Q_MAX_PANEL];
+    float bias[TERN_Q_MAX_PANEL];
+    int64_t block;
+    /* The widened panel, then the staged rows. */
+    _Alignas(TERN_ALIGNMENT) uint8_t rest[];
+} workspace;
+
+typedef struct {
+    const tern_q_product *product;
+    const tern_q_operands *operands;
+} loop;
+
+/* Some rows of one group. */
+typedef struct {
+    const tern_q_product *product;
+    const tern_q_operands *operands;
+    workspace *work;
+    tern_q_packed packed;
+    int64_t group;
+    int64_t first_row;
+    tern_q_rows rows;
+} block;
+
+static const int64_t one_run[1] = {0};
+
+static size_t widened_bytes(const tern_q_layout *layout)
+{
+    const tern_q_product_kernels *kernels = layout->kernels;
+    const int64_t width = tern_min(layout->vectors, kernels->panel_vectors) * kernels->lanes;
+
+    return kernels->paired ? tern_q_aligned(2 * width * layout->segments * layout->depth) : 0;
+}
+
+static int64_t row_count(const tern_q_product *product)
+{
+    return product->images * product->height * product->width;
+}
+
+void tern_q_product_init(tern_q_product *product, const tern_q_layout *layout, int64_t rows,
+                         tern_dtype dtype)
+{
+    const uint8_t flip = tern_q_flip(dtype, layout->kernels->takes_signed);
+    const bool ready = !flip && !layout->kernels->paired && layout->run == layout->depth;
+
+    *product = (tern_q_product){
+        .layout = *layout,
+        .groups = 1,
+        .images = 1,
+        .height = 1,
+        .width = rows,
+        .x_step = 1,
+        .feed = ready ? TERN_Q_IN_PLACE : TERN_Q_STAGE,
+        .flip = flip,
+    };
+}
+
+static double estimate_cycles(const tern_q_product *product)
+{
+    const tern_q_layout *layout = &product->layout;
+    const double terms_per_cycle = layout->kernels->paired ? 1.5 : 6;
+    /* Fetching the weights takes as long as several rows do. */
+    const double rows = (double)row_count(product) + 4;
+
+    return rows * (double)(product->groups * layout->vectors) *
+           ((double)(layout->segments * layout->depth) / terms_per_cycle + 4);
+}
+
+void tern_q_product_plan(tern_q_product *product, const tern_cpu *cpu,
+                         const tern_compiler *compiler)
+{
+    const tern_q_layout *layout = &product->layout;
+    const int64_t rows = row_count(product);
+    const int64_t row_bytes = layout->depth * tern_q_staged_bytes(layout->kernels);
+    const int64_t fitting = (int64_t)cpu->l2_bytes / 2 / row_bytes / ROW_MULTIPLE * ROW_MULTIPLE;
+    const int64_t items = tern_q_items(compiler, estimate_cycles(product));
+    const int64_t sharers = tern_min(items, tern_compiler_threads(compiler));
+    int64_t blocks = tern_ceil_div(rows, tern_clamp(fitting, ROW_MULTIPLE, MOST_BLOCK_ROWS));
+
+    /* Threads take rows of their own, as in the layers around, unless the weights are the larger
+     * side. */
+    if (rows * 4 >= layout->columns && rows >= sharers * ROW_MULTIPLE) {
+        blocks = tern_max(blocks, tern_ceil_div(items, layout->panels * product->groups));
+        blocks = tern_ceil_div(blocks, sharers) * sharers;
+    }
+    product->block_rows = tern_ceil_div(rows, blocks);
+    if (blocks > 1) {
+        const int64_t multiple = product->block_rows > 4 * ROW_MULTIPLE ? ROW_MULTIPLE : 4;
+
+        if (blocks > 8 || multiple == 4)
+            product->block_rows = tern_ceil_div(product->block_rows, multiple) * multiple;
+    }
+    product->blocks = tern_ceil_div(rows, product->block_rows);
+    product->chunks =
+        tern_min(layout->panels, tern_ceil_div(items, product->blocks * product->groups));
+
+    /* Rows that are a power of two apart would compete for the same cache sets. */
+    product->staged_pitch = row_bytes + (row_bytes % 1024 ? 0 : TERN_ALIGNMENT);
+    product->tails = TERN_SIMD_TABLE(tern_q_tails, cpu);
+    product->threads = items > 1 ? tern_compiler_threads(compiler) : 1;
+    product->thread_bytes = sizeof(workspace) + widened_bytes(layout);
+    if (product->feed != TERN_Q_IN_PLACE) {
+        product->thread_bytes +=
+            tern_q_aligned(product->block_rows * product->staged_pitch + TERN_Q_SLACK);
+    }
+    product->scratch_bytes = product->thread_bytes * (size_t)product->threads;
+}
+
+/* Copies in whole pieces: each run overwrites the excess of the one before. */
+static void gather(const tern_q_product *product, uint8_t *to, const uint8_t *from, int64_t step,
+                   int64_t rows)
+{
+    const int64_t piece = 32;
+    const int64_t bytes =
+        product->layout.run / product->runs * tern_q_staged_bytes(product->layout.kernels);
+    const int64_t *offsets = product->offsets;
+    const int64_t runs = product->runs;
+    const int64_t pitch = product->staged_pitch;
+
+    for (; rows > 0; rows--, to += pitch, from += step) {
+        uint8_t *next = to;
+
+        for (int64_t run = 0; run < runs; run++, next += bytes) {
+            const uint8_t *source = from + offsets[run];
+
+            memcpy(next, source, piece);
+            for (int64_t i = piece; i < bytes; i += piece)
+                memcpy(next + i, source + i, piece);
+        }
+        memset(next, 0, sizeof(int64_t));
+    }
+}
+
+/* Makes ready `count` rows that are `step` bytes apart, as the block's rows from `first` on. */
+static void feed_rows(const block *b, int64_t first, int64_t count, const uint8_t *from,
+                      int64_t step)
+{
+    const tern_q_product *product = b->product;
+    const tern_q_layout *layout = &product->layout;
+    const uint8_t **starts = b->work->starts + first;
+
+    if (product->feed != TERN_Q_IN_PLACE) {
+        const int64_t pitch = product->staged_pitch;
+        uint8_t *to = b->work->rest + widened_bytes(layout) + first * pitch;
+
+        if (product->feed == TERN_Q_GATHER) {
+            gather(product, to, from, step, count);
+        } else {
+            if (layout->run < layout->depth)
+                memset(to, 0, (size_t)(count * pitch));
+            layout->kernels->stage(to, pitch, from, step, count, layout->run, product->flip);
+        }
+        from = to;
+        step = pitch;
+    }
+    for (int64_t i = 0; i < count; i++)
+        starts[i] = from + i * step;
+}
+
+static bool has_row_terms(const block *b)
+{
+    return b->product->layout.kernels->paired || b->packed.facts->zero_point != 0;
+}
+
+static void prepare_block(const block *b)
+{
+    const tern_q_product *product = b->product;
+    const tern_q_product_kernels *kernels = product->layout.kernels;
+    const int64_t pixel_bytes = b->operands->pixel_bytes;
+    const uint8_t *source = b->operands->source + b->group * product->group_step;
+    workspace *work = b->work;
+    int64_t x = b->first_row % product->width;
+    int64_t y = b->first_row / product->width % product->height;
+    int64_t image = b->first_row / product->width / product->height;
+
+    for (int64_t done = 0; done < b->rows.count; x = 0) {
+        const int64_t count = tern_min(b->rows.count - done, product->width - x);
+        const int64_t pixel =
+            image * product->image_step + y * product->y_step + x * product->x_step;
+
+        feed_rows(b, done, count, source + pixel * pixel_bytes, product->x_step * pixel_bytes);
+        done += count;
+        if (++y == product->height) {
+            y = 0;
+            image++;
+        }
+    }
+    if (has_row_terms(b))
+        kernels->row_terms(&b->rows, b->packed.facts->zero_point, work->terms);
+    if (!b->packed.facts->zero_points_vary)
+        return;
+    kernels->row_terms(&b->rows, 1, work->negated_sums);
+    for (int64_t i = 0; kernels->paired && i < b->rows.count; i++)
+        work->negated_sums[i] = (int32_t)((int64_t)work->negated_sums[i] - work->terms[i]);
+}
+
+/* The constant terms of a panel, with a zero point that is only known now. */
+static const int32_t *start_of(const block *b, int64_t column, int64_t width)
+{
+    const int64_t zero_point = b->operands->input_zero_point;
+
+    if (!zero_point)
+        return b->packed.start + column;
+    for (int64_t j = 0; j < width; j++) {
+        b->work->start[j] =
+            (int32_t)(b->packed.start[column + j] - zero_point * b->packed.sums[column + j]);
+    }
+    return b->work->start;
+}
+
+static void load_float_terms(const block *b, int64_t column, const tern_q_tile *tile)
+{
+    const tern_q_operands *operands = b->operands;
+
+    for (int64_t j = 0; j < tile->sums_pitch; j++) {
+        const int64_t channel = column + tern_min(j, tile->columns - 1);
+
+        b->work->scales[j] = operands->scales[operands->scale_per_column ? channel : 0];
+        b->work->bias[j] = operands->bias ? operands->bias[channel] : 0;
+    }
+}
+
+static void apply_zero_points(const tern_q_tile *tile, const int32_t *zero_points,
+                              const int32_t *negated_sums)
+{
+    for (int64_t i = 0; i < tile->rows; i++) {
+        uint32_t *sums = (uint32_t *)tile->sums + i * tile->sums_pitch;
+
+        for (int64_t j = 0; j < tile->sums_pitch; j += 4) {
+            for (int k = 0; k < 4; k++)
+                sums[j + k] += (uint32_t)zero_points[j + k] * (uint32_t)negated_sums[i];
+        }
+    }
+}
+
+static void finish_tile(const block *b, tern_q_tile tile, int64_t row, int64_t column)
+{
+    const tern_q_operands *operands = b->operands;
+    const int64_t size = operands->output == TERN_Q_TO_BYTES ? 1 : 4;
+
+    tile.out = (char *)operands->out.data + (row * tile.out_pitch + column) * size;
+    if (operands->residual.data)
+        tile.residual =
+            (char *)operands->residual.data + (row * tile.residual_pitch + column) * size;
+
+    if (operands->output == TERN_Q_TO_BYTES) {
+        b->product->tails->to_bytes(&tile, &operands->ending->range, &operands->ending->addition);
+    } else if (operands->output == TERN_Q_TO_FLOATS) {
+        b->product->tails->to_floats(&tile, b->work->bias, &operands->activation);
+    } else {
+        for (int64_t i = 0; i < tile.rows; i++) {
+            memcpy((int32_t *)tile.out + i * tile.out_pitch, tile.sums + i * tile.sums_pitch,
+                   (size_t)(tile.columns * size));
+        }
+    }
+}
+
+static void multiply_panel(const block *b, int64_t column, int64_t width)
+{
+    const tern_q_layout *layout = &b->product->layout;
+    const tern_q_product_kernels *kernels = layout->kernels;
+    const int64_t depth = layout->segments * layout->depth;
+    workspace *work = b->work;
+    tern_q_multiplication job = {
+        .rows = b->rows,
+        .panel = b->packed.panels + column * depth,
+        .vectors = (int)width / kernels->lanes,
+        .widened = kernels->paired && b->rows.count >= ROWS_TO_WIDEN,
+        .has_lowest = b->packed.facts->has_lowest,
+        .start = start_of(b, column, width),
+        .sums = work->sums,
+        .upcoming = b->packed.panels + (column + width) * depth,
+        .upcoming_bytes = column + width < layout->columns ? width * depth : 0,
+    };
+    tern_q_tile tile = {
+        .sums = work->sums,
+        .sums_pitch = width,
+        .columns = tern_min(width, layout->columns - column),
+        .scales = b->packed.scales + column,
+        .out_pitch = b->operands->out.pitch,
+        .residual_pitch = b->operands->residual.pitch,
+    };
+
+    if (job.widened) {
+        kernels->widen((int16_t *)work->rest, job.panel, width * depth);
+        job.panel = work->rest;
+    }
+    if (b->operands->output == TERN_Q_TO_FLOATS) {
+        load_float_terms(b, column, &tile);
+        tile.scales = work->scales;
+    }
+    for (int64_t i = 0; i < b->rows.count; i += TILE_ROWS) {
+        tile.rows = tern_min(TILE_ROWS, b->rows.count - i);
+        job.rows.starts = work->starts + i;
+        job.rows.count = tile.rows;
+        job.row_terms = has_row_terms(b) ? work->terms + i : NULL;
+        kernels->multiply(&job);
+        job.upcoming_bytes = 0;
+        if (b->packed.facts->zero_points_vary)
+            apply_zero_points(&tile, b->packed.zero_points + column, work->negated_sums + i);
+        finish_tile(b, tile, b->first_row + i, b->group * layout->columns + column);
+    }
+}
+
+static workspace *workspace_of(const tern_q_product *product, void *scratch, int thread)
+{
+    return (workspace *)((char *)scratch + (size_t)thread * product->thread_bytes);
+}
+
+static void run_item(const void *context, int64_t item, int thread)
+{
+    const loop *shared = context;
+    const tern_q_product *product = shared->product;
+    const tern_q_layout *layout = &product->layout;
+    const int64_t chunk = item % product->chunks;
+    const int64_t index = item / product->chunks;
+    const bool in_runs = product->feed == TERN_Q_IN_PLACE && product->offsets;
+    block b = {
+        .product = product,
+        .operands = shared->operands,
+        .work = workspace_of(product, shared->operands->scratch, thread),
+        .group = index % product->groups,
+        .first_row = index / product->groups * product->block_rows,
+    };
+
+    b.packed = tern_q_packed_at(layout, (const char *)b.operands->packed + b.group * layout->bytes);
+    b.rows = (tern_q_rows){
+        .starts = b.work->starts,
+        .count = tern_min(product->block_rows, row_count(product) - b.first_row),
+        .offsets = in_runs ? product->offsets : one_run,
+        .segments = layout->segments,
+        .depth = layout->depth,
+    };
+    if (b.work->block != index) {
+        prepare_block(&b);
+        b.work->block = index;
+    }
+
+    const int64_t end = (chunk + 1) * layout->panels / product->chunks;
+    int64_t panel = chunk * layout->panels / product->chunks;
+    for (int64_t column = tern_q_first_column(layout, panel); panel < end; panel++) {
+        const int64_t next = tern_q_first_column(layout, panel + 1);
+
+        multiply_panel(&b, column, next - column);
+        column = next;
+    }
+}
+
+void tern_q_product_run(const tern_q_product *product, const tern_q_operands *operands,
+                        tern_pool *pool)
+{
+    const loop shared = {product, operands};
+
+    for (int thread = 0; thread < product->threads; thread++)
+        workspace_of(product, operands->scratch, thread)->block = -1;
+    tern_pool_for(product->threads > 1 ? pool : NULL,
+                  product->blocks * product->groups * product->chunks, run_item, &shared);
+}

@@ -1,0 +1,87 @@
+/* What the parts of the quantised family share. */
+#pragma once
+
+#include "backends/cpu/backend.h"
+#include "backends/cpu/quant/kernels.h"
+#include "runtime/base/numbers.h"
+
+/* Each part takes the nodes of its own operators. */
+extern const tern_cpu_family tern_q_depthwise_conv;
+extern const tern_cpu_family tern_q_conv;
+extern const tern_cpu_family tern_q_conv_transpose;
+extern const tern_cpu_family tern_q_matmul;
+extern const tern_cpu_family tern_q_matmul_integer;
+extern const tern_cpu_family tern_q_byte_map;
+extern const tern_cpu_family tern_q_convert;
+extern const tern_cpu_family tern_q_averaging;
+extern const tern_cpu_family tern_q_resize;
+
+/* Compiles `node` and those after it as one table, if they can be. */
+TERN_MUST_USE tern_status tern_q_compile_table(const tern_cpu *cpu, tern_compiler *compiler,
+                                               tern_node *node, bool *compiled, tern_error *err);
+
+/* Sets the reason and yields false. */
+#define tern_q_decline(why_not, ...) (tern_error_set(why_not, __VA_ARGS__), false)
+
+static inline bool tern_q_is_byte(tern_dtype dtype)
+{
+    return dtype == TERN_INT8 || dtype == TERN_UINT8;
+}
+
+/* 8-bit, with one scale. */
+static inline bool tern_q_is_plainly_quantised(const tern_type *type)
+{
+    return tern_q_is_byte(type->dtype) && tern_type_is_quantised(type) && !type->quant.channels;
+}
+
+/* What makes bytes of `dtype` signed, or unsigned. */
+static inline uint8_t tern_q_flip(tern_dtype dtype, bool to_signed)
+{
+    return (dtype == TERN_INT8) == to_signed ? 0 : 0x80;
+}
+
+/* Where that takes a stored number. */
+static inline int32_t tern_q_flipped(int32_t number, tern_dtype dtype, bool to_signed)
+{
+    return number + (dtype == TERN_INT8 ? 128 : 0) - (to_signed ? 128 : 0);
+}
+
+static inline size_t tern_q_aligned(int64_t bytes)
+{
+    return tern_round_up((size_t)bytes, TERN_ALIGNMENT);
+}
+
+/* A factor as a finite float. */
+float tern_q_factor(double factor);
+tern_q_range tern_q_range_of(const tern_requant *result, tern_unary activation);
+/* Bytes of `type` in steps of `step`, which is negative to subtract them. */
+tern_q_affine tern_q_affine_of(const tern_type *type, double step);
+
+/* How many items to split work of about `cycles` into: 1 if threads would not pay. */
+int64_t tern_q_items(const tern_compiler *compiler, double cycles);
+
+/* Names the step "<kernel>_<level>". */
+TERN_MUST_USE tern_status tern_q_step_set(tern_compiler *compiler, const char *kernel,
+                                          const char *level, tern_step_fn run, const void *params,
+                                          tern_error *err);
+
+/* Whether a convolution or matrix product has 8-bit operands and a constant 32-bit bias. */
+bool tern_q_has_byte_operands(const tern_node *node, const tern_requant *result,
+                              tern_error *why_not);
+/* A key for all that the packed weights of such a node hold. */
+tern_key tern_q_weights_key(const char *packing, const tern_node *node);
+/* The data of its weights, and of its bias or NULL. */
+TERN_MUST_USE tern_status tern_q_weights_data(const tern_node *node, const uint8_t **weights,
+                                              const int32_t **bias, tern_error *err);
+
+/* The end of a product's step: rounding, and an addition if one follows. */
+typedef struct {
+    tern_q_range range;
+    tern_q_addition addition;
+    int out; /* Operand numbers. */
+    int residual;
+} tern_q_ending;
+
+/* Claims the addition, and declares the two operands. */
+tern_q_ending tern_q_ending_claim(tern_compiler *compiler, tern_node *node,
+                                  const tern_requant *result, tern_unary activation);

@@ -1,0 +1,286 @@
+/* A thread transforms a block of input tiles; then for each panel it multiplies at all 36 points,
+ * and transforms back. */
+#include "backends/cpu/quant/winograd.h"
+
+#define OUT TERN_Q_WINOGRAD_OUT
+#define POINTS TERN_Q_WINOGRAD_POINTS
+#define MOST_TILES 32
+/* The transformed weights are eight times the size. With fewer tiles in an image than this, they
+ * are only worth fetching if they are small. */
+#define FEW_TILES 12
+#define SMALL_WEIGHTS ((size_t)512 * 1024)
+
+typedef struct {
+    const tern_q_winograd_kernels *transforms;
+    const tern_q_tail_kernels *tails;
+    tern_q_layout layout;
+    tern_q_image image;
+    tern_q_ending ending;
+    const void *packed;
+    int input;
+    int64_t height; /* Of the output. */
+    int64_t width;
+    int64_t tiles_down;
+    int64_t tiles_across;
+    int64_t tiles;
+    int64_t block_tiles;
+    int64_t blocks;
+    int64_t chunks;
+    int64_t point_bytes; /* Of transformed input. */
+    int64_t point_sums;  /* Elements of products. */
+    int threads;
+    size_t thread_bytes;
+} winograd_step;
+
+typedef struct {
+    _Alignas(TERN_ALIGNMENT) int32_t terms[POINTS][MOST_TILES];
+    const uint8_t *starts[MOST_TILES];
+    int64_t block;
+    /* The transformed input, the products, then the finished sums. */
+    _Alignas(TERN_ALIGNMENT) uint8_t rest[];
+} workspace;
+
+typedef struct {
+    const winograd_step *step;
+    const tern_frame *frame;
+} loop;
+
+typedef struct {
+    const winograd_step *step;
+    const tern_frame *frame;
+    workspace *work;
+    tern_q_winograd_weights weights;
+    int32_t *products;
+    int64_t first;
+    int64_t count;
+} block;
+
+static workspace *workspace_of(const winograd_step *step, const tern_frame *frame, int thread)
+{
+    return (workspace *)((char *)frame->scratch.data + step->image.bytes +
+                         (size_t)thread * step->thread_bytes);
+}
+
+static tern_q_rows rows_at(const block *b, const int64_t *offset)
+{
+    return (tern_q_rows){b->work->starts, b->count, offset, 1, b->step->layout.depth};
+}
+
+static void transform_block(const block *b)
+{
+    const winograd_step *step = b->step;
+    const tern_q_image *image = &step->image;
+    const int64_t row_bytes = tern_q_axis_span(&image->x) * image->pixel_bytes;
+
+    for (int64_t i = 0; i < b->count; i++) {
+        const int64_t x = (b->first + i) % step->tiles_across * OUT;
+        const int64_t tile_row = (b->first + i) / step->tiles_across;
+        const int64_t y = tile_row / step->tiles_down * tern_q_axis_span(&image->y) +
+                          tile_row % step->tiles_down * OUT;
+        uint8_t *to = b->work->rest + i * image->pixel_bytes;
+
+        b->work->starts[i] = to;
+        step->transforms->transform_input(to, step->point_bytes,
+                                          (const uint8_t *)b->frame->scratch.data + y * row_bytes +
+                                              x * image->pixel_bytes,
+                                          row_bytes, image->channels);
+    }
+    for (int point = 0; point < POINTS; point++) {
+        const int64_t offset = point * step->point_bytes;
+        const tern_q_rows rows = rows_at(b, &offset);
+
+        step->layout.kernels->row_terms(&rows, 0, b->work->terms[point]);
+    }
+}
+
+static void multiply_panel(const block *b, int64_t column, int64_t width)
+{
+    const tern_q_layout *layout = &b->step->layout;
+
+    for (int point = 0; point < POINTS; point++) {
+        const int64_t offset = point * b->step->point_bytes;
+        const int64_t position = column * POINTS + point * width;
+        const tern_q_multiplication job = {
+            .rows = rows_at(b, &offset),
+            .panel = b->weights.panels + position * layout->depth,
+            .vectors = (int)width / layout->kernels->lanes,
+            .widened = true,
+            .start = b->weights.point_starts + position,
+            .row_terms = b->work->terms[point],
+            .sums = b->products + point * b->step->point_sums,
+            .upcoming = b->weights.panels + (position + width) * layout->depth,
+            .upcoming_bytes = 2 * width * layout->depth,
+        };
+
+        layout->kernels->multiply(&job);
+    }
+}
+
+/* Finishes `count` neighbouring tiles, from the block's tile `first` on. */
+static void finish_run(const block *b, int64_t first, int64_t count, int64_t column, int64_t width)
+{
+    const winograd_step *step = b->step;
+    const tern_handle *out = &b->frame->operands[step->ending.out];
+    const tern_handle *residual = &b->frame->operands[step->ending.residual];
+    const int64_t tile_row = (b->first + first) / step->tiles_across;
+    const int64_t x = (b->first + first) % step->tiles_across * OUT;
+    const int64_t y = tile_row % step->tiles_down * OUT;
+    const int64_t row_step = count * OUT * width;
+    int64_t pixel = (tile_row / step->tiles_down * step->height + y) * step->width + x;
+    tern_q_tile tile = {
+        .sums = b->products + POINTS * step->point_sums,
+        .sums_pitch = width,
+        .rows = tern_min(count * OUT, step->width - x),
+        .columns = tern_min(width, step->layout.columns - column),
+        .scales = b->weights.scales + column,
+        .out_pitch = out->pitch,
+        .residual_pitch = residual->pitch,
+    };
+
+    for (int64_t i = 0; i < count; i++) {
+        step->transforms->transform_output(tile.sums + i * OUT * width, row_step,
+                                           b->products + (first + i) * width, step->point_sums,
+                                           width, b->weights.start + column);
+    }
+    for (int64_t row = y; row < tern_min(y + OUT, step->height); row++) {
+        tile.out = (uint8_t *)out->data + pixel * out->pitch + column;
+        if (residual->data)
+            tile.residual = (uint8_t *)residual->data + pixel * residual->pitch + column;
+        step->tails->to_bytes(&tile, &step->ending.range, &step->ending.addition);
+        tile.sums += row_step;
+        pixel += step->width;
+    }
+}
+
+static void run_item(const void *context, int64_t item, int thread)
+{
+    const loop *shared = context;
+    const winograd_step *step = shared->step;
+    const tern_q_layout *layout = &step->layout;
+    const int64_t chunk = item % step->chunks;
+    const int64_t index = item / step->chunks;
+    workspace *work = workspace_of(step, shared->frame, thread);
+    const block b = {
+        .step = step,
+        .frame = shared->frame,
+        .work = work,
+        .weights = tern_q_winograd_at(layout, step->packed),
+        .products = (int32_t *)(work->rest + POINTS * step->point_bytes),
+        .first = index * step->block_tiles,
+        .count = tern_min(step->block_tiles, step->tiles - index * step->block_tiles),
+    };
+
+    if (work->block != index) {
+        transform_block(&b);
+        work->block = index;
+    }
+    for (int64_t panel = chunk * layout->panels / step->chunks;
+         panel < (chunk + 1) * layout->panels / step->chunks; panel++) {
+        const int64_t column = tern_q_first_column(layout, panel);
+        const int64_t width = tern_q_first_column(layout, panel + 1) - column;
+        int64_t count;
+
+        multiply_panel(&b, column, width);
+        for (int64_t i = 0; i < b.count; i += count) {
+            count = tern_min(b.count - i, step->tiles_across - (b.first + i) % step->tiles_across);
+            finish_run(&b, i, count, column, width);
+        }
+    }
+}
+
+static tern_status run(const void *params, const tern_frame *frame, tern_error *err)
+{
+    const winograd_step *step = params;
+
+    (void)err;
+    tern_q_image_stage(&step->image, &frame->operands[step->input], frame->scratch.data,
+                       frame->pool);
+    for (int thread = 0; thread < step->threads; thread++)
+        workspace_of(step, frame, thread)->block = -1;
+    tern_pool_for(step->threads > 1 ? frame->pool : NULL, step->blocks * step->chunks, run_item,
+                  &(loop){step, frame});
+    return TERN_OK;
+}
+
+static bool pays(const tern_node *node, const tern_q_layout *layout, const tern_q_axis axes[2])
+{
+    const int64_t tiles = tern_ceil_div(axes[0].out, OUT) * tern_ceil_div(axes[1].out, OUT);
+
+    for (int i = 0; i < 2; i++) {
+        if (axes[i].kernel != 3 || axes[i].stride != 1 || axes[i].dilation != 1)
+            return false;
+    }
+    return layout->kernels->paired && ((const tern_conv_attrs *)node->attrs)->groups == 1 &&
+           layout->run == layout->depth && layout->run >= 2 * layout->kernels->lanes &&
+           axes[0].out * axes[1].out >= tiles * OUT * OUT * 5 / 8 &&
+           (tiles >= FEW_TILES || (tiles >= 4 && tern_q_winograd_bytes(layout) <= SMALL_WEIGHTS));
+}
+
+static void plan_work(winograd_step *step, const tern_cpu *cpu, const tern_compiler *compiler)
+{
+    const tern_q_layout *layout = &step->layout;
+    const int64_t width = layout->kernels->panel_vectors * layout->kernels->lanes;
+    const int64_t fitting = (int64_t)cpu->l2_bytes / 2 / POINTS / (2 * layout->depth + 4 * width);
+    const int64_t items = tern_q_items(compiler, (double)(step->tiles * layout->vectors) * POINTS *
+                                                     (double)(layout->depth + 16));
+    const int64_t sharers = tern_min(items, tern_compiler_threads(compiler));
+    int64_t blocks = tern_ceil_div(step->tiles, tern_clamp(fitting / 4 * 4, 16, MOST_TILES));
+
+    if (step->tiles >= sharers * 16)
+        blocks = tern_ceil_div(blocks, sharers) * sharers;
+    step->block_tiles = tern_ceil_div(step->tiles, blocks);
+    if (blocks > 4)
+        step->block_tiles = tern_ceil_div(step->block_tiles, 4) * 4;
+    step->blocks = tern_ceil_div(step->tiles, step->block_tiles);
+    step->chunks = tern_min(layout->panels, tern_ceil_div(items, step->blocks));
+    step->threads = items > 1 ? tern_compiler_threads(compiler) : 1;
+
+    /* An odd number of cache lines keeps the points out of each other's cache sets. */
+    step->point_bytes =
+        (int64_t)tern_q_aligned(2 * step->block_tiles * layout->depth) | TERN_ALIGNMENT;
+    step->point_sums =
+        ((int64_t)tern_q_aligned(4 * step->block_tiles * width) | TERN_ALIGNMENT) / 4;
+    step->thread_bytes = sizeof(workspace) +
+                         (size_t)(POINTS * (step->point_bytes + 4 * step->point_sums)) +
+                         tern_q_aligned(4 * step->block_tiles * OUT * OUT * width);
+}
+
+tern_status tern_q_compile_winograd(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
+                                    bool *compiled, tern_error *err)
+{
+    const tern_conv_attrs *attrs = node->attrs;
+    const tern_type *x = &node->inputs[0]->type;
+    const tern_q_layout layout = tern_q_layout_make(TERN_LEVEL_TABLE(tern_q_products, cpu),
+                                                    node->outputs[0]->type.dims[3], 1, x->dims[3]);
+    tern_q_axis axes[2] = {tern_q_axis_of(node, 0), tern_q_axis_of(node, 1)};
+
+    *compiled = false;
+    if (pays(node, &layout, axes))
+        TERN_TRY(tern_q_winograd_is_exact(compiler, node, compiled, err));
+    if (!*compiled)
+        return TERN_OK;
+
+    winograd_step *step = tern_step_alloc(compiler, 1, sizeof *step);
+    if (!step)
+        return tern_no_memory(err);
+    *step = (winograd_step){
+        .transforms = TERN_SIMD_TABLE(tern_q_winograd, cpu),
+        .tails = TERN_SIMD_TABLE(tern_q_tails, cpu),
+        .layout = layout,
+        .height = axes[0].out,
+        .width = axes[1].out,
+        .tiles_down = tern_ceil_div(axes[0].out, OUT),
+        .tiles_across = tern_ceil_div(axes[1].out, OUT),
+    };
+    step->tiles = x->dims[0] * step->tiles_down * step->tiles_across;
+    axes[0].out = step->tiles_down * OUT;
+    axes[1].out = step->tiles_across * OUT;
+    step->image = tern_q_image_plan(layout.kernels, compiler, x, &axes[0], &axes[1]);
+    plan_work(step, cpu, compiler);
+    TERN_TRY(tern_q_winograd_pack(compiler, node, &step->layout, &step->packed, err));
+
+    step->input = tern_step_read(compiler, node->inputs[0], TERN_STRIDED);
+    step->ending = tern_q_ending_claim(compiler, node, &attrs->result, attrs->activation);
+    tern_step_set_scratch(compiler, step->image.bytes + (size_t)step->threads * step->thread_bytes);
+    return tern_q_step_set(compiler, "conv_q8_winograd", layout.kernels->level, run, step, err);
+}

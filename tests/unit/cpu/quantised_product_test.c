@@ -1,0 +1,401 @@
+/* 8-bit convolutions and matrix products. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/unit/cpu/harness.h"
+
+typedef enum {
+    SYMMETRIC,   /* int8, per channel, as TFLite writes today. */
+    ASYMMETRIC,  /* uint8 with one zero point, on uint8 input. */
+    MIXED,       /* int8 with a zero point per channel, on uint8 input. */
+    LOWEST_ZERO, /* uint8 with zero point 0, on int8 input. */
+    SCHEMES
+} scheme;
+
+typedef struct {
+    const char *kernel;
+    int64_t dims[4];
+    int64_t out_channels;
+    int64_t size[2];
+    int32_t stride;
+    int32_t dilation;
+    int32_t pad[2]; /* Before and after. */
+    int32_t groups;
+    bool adds;
+    bool transposed;
+} conv_shape;
+
+typedef struct {
+    const void *shape;
+    scheme numbers;
+    bool extreme; /* Every number is at an end of its range. */
+} variant;
+
+static tern_type quantised(tern_type type, float scale, int32_t zero_point)
+{
+    type.quant = (tern_quant){.scale = scale, .zero_point = zero_point};
+    return type;
+}
+
+static tern_type activations(scheme numbers, int rank, const int64_t *dims)
+{
+    if (numbers == ASYMMETRIC || numbers == MIXED)
+        return quantised(tern_type_make(TERN_UINT8, rank, dims), 0.5f, 119);
+    return quantised(tern_type_make(TERN_INT8, rank, dims), 0.5f, -7);
+}
+
+static tern_dtype weights_dtype(scheme numbers)
+{
+    return numbers == SYMMETRIC || numbers == MIXED ? TERN_INT8 : TERN_UINT8;
+}
+
+static void push_to_ends(int index, const tern_type *type, void *data, const void *user)
+{
+    const uint8_t flip = type->dtype == TERN_INT8 ? 0x80 : 0;
+    uint8_t *bytes = data;
+
+    (void)index;
+    (void)user;
+    for (int64_t i = 0; i < tern_type_count(type); i++)
+        bytes[i] = (bytes[i] & 1 ? 0xff : 0) ^ flip;
+}
+
+static tern_value *make_weights(tern_builder *b, const variant *v, tern_type type, int axis)
+{
+    const int64_t channels = type.dims[axis];
+    const size_t count = (size_t)tern_type_count(&type);
+    const void *drawn = tern_builder_data(b, random_constant(b, type, (number_range){0}));
+    uint8_t *data = tern_builder_alloc(b, count, 1);
+    float *scales = tern_builder_alloc(b, (size_t)channels, sizeof *scales);
+    int32_t *zero_points = tern_builder_alloc(b, (size_t)channels, sizeof *zero_points);
+
+    ck_assert(tern_builder_ok(b));
+    memcpy(data, drawn, count);
+    if (v->extreme)
+        push_to_ends(0, &type, data, NULL);
+    for (size_t i = 0; v->numbers == SYMMETRIC && !v->extreme && i < count; i++)
+        data[i] += data[i] == 0x80;
+    for (int64_t i = 0; i < channels; i++) {
+        scales[i] = 0.02f * (1 - (float)(i % 7) / 16);
+        zero_points[i] = v->numbers == MIXED ? (int32_t)(i * 5 % 23) - 11 : 0;
+    }
+    if (type.dtype == TERN_INT8)
+        type.quant =
+            (tern_quant){scales[0], zero_points[0], (int32_t)channels, axis, scales, zero_points};
+    else
+        type = quantised(type, 0.02f, v->numbers == ASYMMETRIC ? 141 : 0);
+    return tern_emit_constant(b, &type, data);
+}
+
+/* Spreads the results over about half of the range, so that one wrong term shows. */
+static tern_requant result_for(const variant *v, int64_t depth)
+{
+    const bool is_signed = v->numbers == SYMMETRIC || v->numbers == MIXED;
+    const float spread = (v->extreme ? 3.0f : 1.0f) * (v->numbers == LOWEST_ZERO ? 3.0f : 1.0f);
+
+    return (tern_requant){is_signed ? TERN_INT8 : TERN_UINT8, spread * sqrtf((float)depth),
+                          is_signed ? -5 : 130,
+                          v->numbers == MIXED ? TERN_ROUND_FLOAT : TERN_ROUND_FIXED_POINT};
+}
+
+static tern_value *make_bias(tern_builder *b, int64_t channels)
+{
+    return random_constant(b, TYPE_OF(TERN_INT32, channels), (number_range){-9000, 9000});
+}
+
+static tern_value *add_residual(tern_builder *b, tern_value *product)
+{
+    const float scale = product->type.quant.scale;
+    const tern_type type =
+        quantised(tern_type_make(TERN_INT8, product->type.rank, product->type.dims), scale, 3);
+    const tern_binary_attrs attrs = {
+        .kind = TERN_BINARY_ADD,
+        .activation = {TERN_UNARY_CLAMP, -70 * scale, INFINITY},
+        .result = {product->type.dtype, 1.7f * scale, 60, TERN_ROUND_FIXED_POINT},
+    };
+    tern_value *inputs[] = {random_constant(b, type, (number_range){0}), product};
+
+    return tern_emit(b, &tern_op_binary, &attrs, 2, inputs);
+}
+
+static void build_conv(tern_builder *b, const void *user, tern_value *const *inputs,
+                       tern_value **outputs)
+{
+    const variant *v = user;
+    const conv_shape *s = v->shape;
+    const int32_t groups = s->groups ? s->groups : 1;
+    const tern_type type = TYPE_OF(weights_dtype(v->numbers), s->out_channels, s->size[0],
+                                   s->size[1], s->dims[3] / groups);
+    tern_conv_attrs attrs = {.groups = groups,
+                             .result = result_for(v, tern_type_span(&type, 1, 4))};
+    tern_value *operands[] = {inputs[0], make_weights(b, v, type, 0),
+                              make_bias(b, s->out_channels)};
+
+    for (int i = 0; i < 2; i++) {
+        attrs.window.stride[i] = s->stride;
+        attrs.window.dilation[i] = s->dilation;
+        attrs.window.pad_before[i] = s->pad[0];
+        attrs.window.pad_after[i] = s->pad[1];
+    }
+    if (v->numbers != LOWEST_ZERO) {
+        attrs.activation =
+            (tern_unary){TERN_UNARY_CLAMP, -90 * attrs.result.scale, 100 * attrs.result.scale};
+    }
+    outputs[0] =
+        tern_emit(b, s->transposed ? &tern_op_conv_transpose : &tern_op_conv, &attrs, 3, operands);
+    if (s->adds)
+        outputs[0] = add_residual(b, outputs[0]);
+}
+
+static const conv_shape convs[] = {
+    {"pointwise", {1, 1, 1, 1}, 2, {1, 1}, 1, 1, {0, 0}, 1, false, false},
+    {"pointwise", {1, 7, 7, 32}, 96, {1, 1}, 1, 1, {0, 0}, 1, false, false},
+    {"pointwise", {2, 5, 11, 27}, 75, {1, 1}, 1, 1, {0, 0}, 1, true, false},
+    {"pointwise", {1, 21, 20, 12}, 17, {1, 1}, 1, 1, {0, 0}, 1, true, false},
+    {"pointwise", {2, 9, 7, 72}, 40, {1, 1}, 2, 1, {0, 0}, 1, false, false},
+    {"pointwise", {1, 3, 3, 200}, 131, {1, 1}, 1, 1, {0, 0}, 1, true, false},
+    {"pointwise", {1, 6, 5, 60}, 39, {1, 1}, 1, 1, {0, 0}, 3, true, false},
+    {"conv_q8", {1, 4, 5, 8}, 9, {1, 1}, 1, 1, {1, 2}, 1, false, false},
+    {"conv_q8", {2, 19, 17, 3}, 32, {3, 3}, 2, 1, {0, 1}, 1, false, false},
+    {"conv_q8", {1, 18, 21, 3}, 20, {7, 7}, 2, 1, {3, 3}, 1, false, false},
+    {"conv_q8", {1, 25, 10, 1}, 12, {10, 4}, 2, 1, {1, 2}, 1, false, false},
+    {"indirect", {1, 9, 8, 16}, 24, {3, 3}, 2, 1, {0, 0}, 1, true, false},
+    {"indirect", {1, 9, 9, 8}, 10, {3, 3}, 1, 3, {3, 3}, 1, false, false},
+    {"conv_q8", {1, 6, 7, 10}, 14, {3, 2}, 1, 1, {1, 0}, 2, false, false},
+    {"conv_q8", {1, 5, 5, 4}, 8, {3, 3}, 1, 1, {1, 1}, 4, false, false},
+    {"conv_q8", {1, 1, 40, 24}, 33, {1, 5}, 1, 1, {0, 0}, 1, false, false},
+    /* Those that the 16-bit levels transform. */
+    {"conv_q8", {2, 8, 7, 32}, 9, {3, 3}, 1, 1, {1, 1}, 1, true, false},
+    {"conv_q8", {1, 9, 10, 36}, 70, {3, 3}, 1, 1, {0, 0}, 1, false, false},
+    {"conv_q8", {1, 23, 26, 16}, 6, {3, 3}, 1, 1, {1, 1}, 1, false, false},
+    {"conv_q8", {1, 8, 8, 224}, 3, {3, 3}, 1, 1, {1, 1}, 1, false, false},
+    {"depthwise", {1, 14, 14, 96}, 96, {3, 3}, 1, 1, {1, 1}, 96, false, false},
+    {"depthwise", {2, 15, 12, 83}, 83, {3, 3}, 2, 1, {0, 1}, 83, false, false},
+    {"depthwise", {1, 9, 7, 72}, 72, {5, 5}, 1, 1, {2, 2}, 72, false, false},
+    {"depthwise", {1, 11, 13, 8}, 8, {5, 5}, 2, 1, {2, 2}, 8, false, false},
+    {"depthwise", {1, 26, 5, 3}, 3, {7, 2}, 3, 1, {3, 0}, 3, false, false},
+    {"depthwise", {1, 9, 9, 20}, 20, {3, 3}, 1, 2, {2, 2}, 20, false, false},
+    {"depthwise", {1, 8, 6, 16}, 16, {3, 3}, 1, 5, {6, 5}, 16, false, false},
+    {"depthwise", {1, 4, 4, 530}, 530, {3, 3}, 1, 1, {1, 1}, 530, false, false},
+    {"depthwise", {1, 1, 1, 5}, 5, {1, 1}, 4, 1, {3, 0}, 5, false, false},
+    {"transpose", {2, 5, 6, 16}, 9, {2, 2}, 2, 1, {0, 0}, 1, false, true},
+    {"transpose", {1, 6, 5, 7}, 12, {3, 3}, 2, 1, {1, 0}, 1, false, true},
+    {"transpose", {1, 4, 4, 8}, 5, {4, 5}, 3, 1, {4, -1}, 1, false, true},
+};
+
+static void check_conv(const conv_shape *shape, scheme numbers, bool extreme)
+{
+    const variant v = {shape, numbers, extreme};
+    char name[64];
+
+    snprintf(name, sizeof name, "conv %d, scheme %d%s", (int)(shape - convs), numbers,
+             extreme ? ", extreme" : "");
+    check_case(&(kernel_case){
+        .name = name,
+        .build = build_conv,
+        .user = &v,
+        .inputs = {activations(numbers, 4, shape->dims)},
+        .adjust = extreme ? push_to_ends : NULL,
+        .steps = 1,
+        .kernel = shape->kernel,
+    });
+}
+
+START_TEST(convolutions_match)
+{
+    for (int numbers = 0; numbers < SCHEMES; numbers++)
+        check_conv(&convs[_i], (scheme)numbers, false);
+    check_conv(&convs[_i], SYMMETRIC, true);
+    check_conv(&convs[_i], LOWEST_ZERO, true);
+}
+END_TEST
+
+/* All weights are `user`'s number, and every input is the highest or every one the lowest. */
+static void build_uniform_conv(tern_builder *b, const void *user, tern_value *const *inputs,
+                               tern_value **outputs)
+{
+    const double weight = *(const double *)user;
+    const int64_t channels = inputs[0]->type.dims[3];
+    const tern_type type = quantised(TYPE_OF(TERN_INT8, 2, 3, 3, channels), 1, 0);
+    const tern_conv_attrs attrs = {
+        .window = {.stride = {1, 1}, .dilation = {1, 1}, .pad_before = {1, 1}, .pad_after = {1, 1}},
+        .groups = 1,
+        .result = {TERN_INT8, 1200.0f * (float)channels, 0, TERN_ROUND_FIXED_POINT},
+    };
+    tern_value *operands[] = {inputs[0], random_constant(b, type, (number_range){weight, weight})};
+
+    outputs[0] = tern_emit(b, &tern_op_conv, &attrs, 2, operands);
+}
+
+/* The transform has room for the sums of 224 channels, and must be passed over for 232. */
+START_TEST(the_largest_sums_do_not_wrap)
+{
+    const double weight = _i & 1 ? -128 : 127;
+    const double input = _i & 2 ? -128 : 127;
+
+    check_case(&(kernel_case){
+        .name = "uniform conv",
+        .build = build_uniform_conv,
+        .user = &weight,
+        .inputs = {quantised(TYPE_OF(TERN_INT8, 1, 8, 8, _i & 4 ? 232 : 224), 1, 0)},
+        .ranges = {{input, input}},
+        .steps = 1,
+    });
+}
+END_TEST
+
+typedef struct {
+    int64_t batches[2]; /* Of a and of b. */
+    int64_t rows;
+    int64_t depth;
+    int64_t columns;
+    bool transposed;
+    bool constant;
+} product_shape;
+
+static const product_shape products[] = {
+    {{1, 1}, 1, 640, 129, true, true},  {{3, 1}, 5, 33, 47, false, true},
+    {{1, 1}, 53, 70, 100, false, true}, {{2, 2}, 13, 19, 21, true, false},
+    {{1, 3}, 7, 64, 64, false, false},  {{2, 2}, 3, 6, 5, false, true},
+    {{1, 1}, 2, 1030, 10, false, true},
+};
+
+static tern_type right_side(const product_shape *s, tern_dtype dtype, bool transposed)
+{
+    return transposed ? TYPE_OF(dtype, s->batches[1], s->columns, s->depth)
+                      : TYPE_OF(dtype, s->batches[1], s->depth, s->columns);
+}
+
+static void build_matmul(tern_builder *b, const void *user, tern_value *const *inputs,
+                         tern_value **outputs)
+{
+    const variant *v = user;
+    const product_shape *s = v->shape;
+    const tern_matmul_attrs attrs = {.transpose_b = s->transposed,
+                                     .result = result_for(v, s->depth)};
+    const tern_type type = right_side(s, weights_dtype(v->numbers), s->transposed);
+    tern_value *operands[] = {
+        inputs[0], s->constant ? make_weights(b, v, type, s->transposed ? 1 : 2) : inputs[1],
+        make_bias(b, s->columns)};
+
+    outputs[0] = tern_emit(b, &tern_op_matmul, &attrs, 3, operands);
+    if (v->numbers == ASYMMETRIC)
+        outputs[0] = add_residual(b, outputs[0]);
+}
+
+START_TEST(matrix_products_match)
+{
+    const product_shape *s = &products[_i / SCHEMES];
+    const variant v = {s, (scheme)(_i % SCHEMES), false};
+
+    check_case(&(kernel_case){
+        .name = "matmul",
+        .build = build_matmul,
+        .user = &v,
+        .n_inputs = s->constant ? 1 : 2,
+        .inputs = {activations(v.numbers, DIMS(s->batches[0], s->rows, s->depth)),
+                   quantised(right_side(s, weights_dtype(v.numbers), s->transposed), 0.02f, 9)},
+        .steps = 1,
+        .kernel = "matmul_q8",
+    });
+}
+END_TEST
+
+/* Inputs: a, its zero point, and b unless that is constant. */
+static void build_integer(tern_builder *b, const void *user, tern_value *const *inputs,
+                          tern_value **outputs)
+{
+    const variant *v = user;
+    const product_shape *s = v->shape;
+    const tern_dtype dtype = weights_dtype(v->numbers);
+    const tern_type zero_points = TYPE_OF(dtype, v->numbers == MIXED ? s->columns : 1);
+    tern_value *operands[] = {
+        inputs[0],
+        s->constant ? tern_emit_retag(b, make_weights(b, v, right_side(s, dtype, false), 2), NULL)
+                    : inputs[2],
+        inputs[1],
+        v->numbers == SYMMETRIC ? NULL : random_constant(b, zero_points, (number_range){0}),
+    };
+
+    outputs[0] = tern_emit(b, &tern_op_matmul_integer, NULL, 4, operands);
+}
+
+START_TEST(integer_products_are_exact)
+{
+    const product_shape *s = &products[_i / SCHEMES];
+
+    for (int extreme = 0; extreme < 2; extreme++) {
+        const variant v = {s, (scheme)(_i % SCHEMES), extreme};
+        const tern_dtype dtype = activations(v.numbers, 0, NULL).dtype;
+
+        check_case(&(kernel_case){
+            .name = "matmul_integer",
+            .build = build_integer,
+            .user = &v,
+            .n_inputs = s->constant ? 2 : 3,
+            .inputs = {TYPE_OF(dtype, s->batches[0], s->rows, s->depth), TYPE_OF(dtype, 1),
+                       right_side(s, weights_dtype(v.numbers), false)},
+            .adjust = extreme ? push_to_ends : NULL,
+            .kernel = "matmul_integer",
+        });
+    }
+}
+END_TEST
+
+enum {
+    PER_COLUMN = 1,
+    BIASED = 2,
+    ACTIVATED = 4,
+    RESIDUAL = 8,
+    ALL_TAILS = 16
+};
+
+static void build_dynamic(tern_builder *b, const void *user, tern_value *const *inputs,
+                          tern_value **outputs)
+{
+    const int tail = *(const int *)user;
+    const int64_t columns = tern_type_row_length(&inputs[1]->type);
+    const tern_type weights = TYPE_OF(TERN_INT8, tern_type_row_length(&inputs[0]->type), columns);
+    tern_value *parts[3];
+
+    tern_emit_all(b, &tern_op_dynamic_quantize, NULL, 1, inputs, parts);
+
+    tern_value *operands[] = {parts[0], random_constant(b, weights, (number_range){0}), parts[2]};
+    tern_value *x = tern_emit(b, &tern_op_matmul_integer, NULL, 3, operands);
+    tern_value *scales =
+        random_constant(b, FLOATS(tail & PER_COLUMN ? columns : 1), (number_range){0.002, 0.004});
+
+    x = tern_emit_cast(b, x, TERN_FLOAT32);
+    x = tern_emit_binary(b, TERN_BINARY_MUL, x,
+                         tern_emit_binary(b, TERN_BINARY_MUL, parts[1], scales));
+    if (tail & BIASED)
+        x = tern_emit_binary(b, TERN_BINARY_ADD,
+                             random_constant(b, FLOATS(columns), (number_range){0}), x);
+    if (tail & ACTIVATED)
+        x = tern_emit_unary(b, TERN_UNARY_GELU, x);
+    outputs[0] = tail & RESIDUAL ? tern_emit_binary(b, TERN_BINARY_ADD, x, inputs[1]) : x;
+}
+
+START_TEST(dynamically_quantised_layers_match)
+{
+    check_case(&(kernel_case){
+        .name = "dynamic",
+        .build = build_dynamic,
+        .user = &_i,
+        .n_inputs = 2,
+        .inputs = {FLOATS(2, 13, 50), FLOATS(2, 13, 75)},
+        .tolerance = 1e-6,
+        .kernel = "matmul_dynamic_q8",
+    });
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_loop_test(tests, convolutions_match, 0, TERN_COUNT_OF(convs));
+    tcase_add_loop_test(tests, the_largest_sums_do_not_wrap, 0, 8);
+    tcase_add_loop_test(tests, matrix_products_match, 0, TERN_COUNT_OF(products) * SCHEMES);
+    tcase_add_loop_test(tests, integer_products_are_exact, 0, TERN_COUNT_OF(products) * SCHEMES);
+    tcase_add_loop_test(tests, dynamically_quantised_layers_match, 0, ALL_TAILS);
+}
