@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Times Tern beside ONNX Runtime, LiteRT and OpenVINO, after checking its outputs.
 
-The runtimes take turns in one process. A time is the median of a runtime's best round, less the
-cost of the call from Python. A ratio above 1 means that Tern is faster. "Of peak" counts the
-model's nominal arithmetic, so an algorithm that does less of it can pass 100%.
+The runtimes take turns in one process. A time is the mean of the middle half of the rounds' medians,
+less the cost of the call from Python. A ratio above 1 means that Tern is faster. "Of peak" counts
+the model's nominal arithmetic, so an algorithm that does less of it can pass 100%.
 """
 
 import argparse
@@ -41,8 +41,8 @@ def parse_arguments():
     args.threads = [int(count) for count in args.threads.split(",")]
     args.options = dict(setting.split("=", 1) for setting in args.set)
     args.library = args.build / "libtern.so"
-    args.rounds = args.rounds or (3 if args.quick else 7)
-    args.seconds = 0.05 if args.quick else 0.25
+    args.rounds = args.rounds or (8 if args.quick else 20)
+    args.seconds = 0.015 if args.quick else 0.05
     usual = report.MAIN if args.quick else PEERS
     names = usual if args.runtimes is None else args.runtimes.split(",")
     if unknown := set(names) - {*PEERS, Tern.name}:
@@ -128,11 +128,11 @@ def measure(case, threads, args, overheads, peak):
                     print(f"{case.name}: {peer.name} fails: {str(error)[-80:]!r}", file=sys.stderr)
         if fault := check(case, args, answers):
             raise TernError(f"wrong result: {fault}")
-        best = timing.interleave(contenders, args.rounds, args.seconds)
+        typical = timing.interleave(contenders, args.rounds, args.seconds)
     finally:
         tern.close()
     calls = max(len(requests) - 1, 1)
-    ms = {name: taken / calls - overheads[name] for name, taken in best.items()}
+    ms = {name: taken / calls - overheads[name] for name, taken in typical.items()}
     row = report.Row(case.name, case.kind, threads, ms)
     if peak and not case.quantised and not case.random_lengths:
         row.peak_share = model_gflop(case, args, requests[0]) / (ms["tern"] * 1e-3 * peak * threads)

@@ -26,20 +26,28 @@ def let_threads_rest():
             return
 
 
-def interleave(contenders, rounds, seconds):
-    """Maps names to (prepare, run) and returns each one's best round: the median time of `run`.
+def middle_mean(numbers):
+    """Of the middle half. It is steadier than the median on a machine that has two speeds."""
+    quarter = len(numbers) // 4
+    return statistics.geometric_mean(sorted(numbers)[quarter : len(numbers) - quarter])
 
-    Where there is a `prepare`, it comes before the one run of each round.
+
+def interleave(contenders, rounds, seconds):
+    """Maps names to (prepare, run), and returns the typical time of each `run`.
+
+    The rounds are short, so that all meet the same noise. Where there is a `prepare`, it comes
+    before the one run of each round.
     """
-    best = {}
+    times = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, (prepare, run) in contenders.items():
             let_threads_rest()
             if prepare:
                 prepare()
-            taken = median_ms(run, 0 if prepare else seconds)
-            best[name] = min(best.get(name, taken), taken)
-    return best
+            elif not times[name] or times[name][-1] < 100:
+                run()  # Fills the caches and wakes the threads.
+            times[name].append(median_ms(run, 0 if prepare else seconds))
+    return {name: middle_mean(taken) for name, taken in times.items()}
 
 
 def fma_peak():
