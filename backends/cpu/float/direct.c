@@ -2,6 +2,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/float/conv.h"
 #include "backends/cpu/float/steps.h"
+#include "backends/cpu/float/strassen.h"
 
 enum {
     GATE = TERN_F32_OUTPUT + 1,
@@ -11,6 +12,7 @@ enum {
 typedef struct {
     tern_f32_conv conv;
     bool gated; /* The input is first multiplied by a factor for each image and channel. */
+    bool strassen;
     int64_t scratch_floats;
     int64_t threads;
     int64_t grain; /* The pixels are cut at multiples of this. */
@@ -41,6 +43,20 @@ static void convolve_gated(const tern_f32_run *run, tern_range pixels, tern_rang
     }
 }
 
+static void multiply_by_strassen(const tern_f32_conv *conv, tern_f32_image input, tern_range rows,
+                                 tern_range columns, const tern_f32_output *out, float *scratch)
+{
+    const tern_f32_product product = {
+        .rows = rows.count,
+        .segments = 1,
+        .a = input.data + rows.first * input.pitch,
+        .a_pitch = input.pitch,
+        .out = *out,
+    };
+
+    tern_f32_strassen_multiply(&conv->matrix, conv->weights, columns, &product, scratch);
+}
+
 static void run_item(const void *context, int64_t item, int thread)
 {
     const tern_f32_run *run = context;
@@ -56,6 +72,8 @@ static void run_item(const void *context, int64_t item, int thread)
 
     if (step->gated)
         convolve_gated(run, pixels, channels, &out, scratch);
+    else if (step->strassen)
+        multiply_by_strassen(conv, tern_f32_run_input(run), pixels, channels, &out, scratch);
     else
         tern_f32_conv_pixels(conv, tern_f32_run_input(run), pixels, channels, &out, scratch);
 }
@@ -69,13 +87,43 @@ static tern_status run_direct(const void *params, const tern_frame *frame, tern_
                               step->split.row_parts * step->split.column_parts, run_item);
 }
 
-static const char *kernel_name(const tern_f32_conv *conv)
+static const char *kernel_name(const direct *step)
 {
     static const char *const names[] = {"conv_1x1", "conv_rows", "conv_taps"};
+    const tern_f32_conv *conv = &step->conv;
 
-    if (conv->matrix.dots)
-        return "conv_dots";
-    return conv->layer.node->op == &tern_op_matmul ? "dense" : names[conv->method];
+    if (step->gated)
+        return "gated_conv_1x1";
+    if (conv->layer.node->op != &tern_op_matmul)
+        return conv->matrix.dots ? "conv_dots" : names[conv->method];
+    return step->strassen ? "dense_strassen" : conv->matrix.dots ? "dense_dots" : "dense";
+}
+
+static void divide_work(direct *step, int threads)
+{
+    const tern_f32_conv *conv = &step->conv;
+    const tern_f32_layer *layer = &conv->layer;
+    const tern_f32_matrix *matrix = &conv->matrix;
+    const int64_t pixels = tern_f32_layer_pixels(layer);
+    const bool by_rows = conv->method == TERN_CONV_ROWS && layer->width.out <= conv->block &&
+                         layer->width.out < pixels;
+    /* With few pixels the time goes on reading the weights. */
+    const double work = tern_f32_layer_work(layer) * (1 + 2 / (double)pixels);
+
+    step->threads = tern_f32_threads_for(matrix->kernels, work, threads);
+    step->grain = by_rows ? layer->width.out : matrix->kernels->tile_rows;
+    /* Not for convolutions: with batch norms folded in, their channels differ widely in scale, and
+     * the small ones would take on the rounding errors of the large. */
+    step->strassen = layer->node->op == &tern_op_matmul && tern_f32_strassen_pays(matrix, pixels);
+    if (step->strassen) {
+        step->split = tern_f32_strassen_split(matrix, pixels, step->threads);
+        step->scratch_floats = tern_f32_strassen_scratch(matrix, pixels);
+        return;
+    }
+    step->split = tern_f32_matrix_split(matrix, pixels, step->grain, tern_f32_conv_panels(conv),
+                                        step->threads);
+    step->scratch_floats =
+        step->gated ? tern_min(2 * GATED_ROWS, pixels) * layer->in_channels : conv->scratch_floats;
 }
 
 static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler,
@@ -86,32 +134,18 @@ static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler,
 
     if (!step)
         return tern_no_memory(err);
-
-    tern_f32_conv *conv = &step->conv;
-    conv->layer = *layer;
-    TERN_TRY(tern_f32_conv_prepare(conv, cpu, compiler, err));
-
-    const tern_f32_kernels *kernels = conv->matrix.kernels;
-    const int64_t pixels = tern_f32_layer_pixels(layer);
-    const bool by_rows = conv->method == TERN_CONV_ROWS && layer->width.out <= conv->block &&
-                         layer->width.out < pixels;
-    /* With few pixels the time goes on reading the weights. */
-    const double work = tern_f32_layer_work(layer) * (1 + 2 / (double)pixels);
-
-    step->threads = tern_f32_threads_for(kernels, work, tern_compiler_threads(compiler));
-    step->grain = by_rows ? layer->width.out : kernels->tile_rows;
-    step->split = tern_f32_matrix_split(&conv->matrix, pixels, step->grain,
-                                        tern_f32_conv_panels(conv), step->threads);
+    step->conv.layer = *layer;
     step->gated = gate != NULL;
-    step->scratch_floats =
-        gate ? tern_min(2 * GATED_ROWS, pixels) * layer->in_channels : conv->scratch_floats;
+    TERN_TRY(tern_f32_conv_prepare(&step->conv, cpu, compiler, err));
+    divide_work(step, tern_compiler_threads(compiler));
+
+    const bool dense = tern_f32_conv_needs_dense_input(&step->conv);
     tern_f32_step_operands(compiler, input, layer,
-                           TERN_F32_IN_PLACE |
-                               (tern_f32_conv_needs_dense_input(conv) ? TERN_F32_DENSE_INPUT : 0));
+                           TERN_F32_IN_PLACE | (dense ? TERN_F32_DENSE_INPUT : 0));
     if (gate)
         tern_step_read(compiler, gate, TERN_STRIDED);
-    tern_f32_step_set(compiler, gate ? "gated_conv_1x1" : kernel_name(conv), kernels, run_direct,
-                      step, step->scratch_floats);
+    tern_f32_step_set(compiler, kernel_name(step), step->conv.matrix.kernels, run_direct, step,
+                      step->scratch_floats);
     return TERN_OK;
 }
 

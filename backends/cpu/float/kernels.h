@@ -99,6 +99,26 @@ enum {
     TERN_WINOGRAD_FORMS = 3
 };
 
+/* The additions of Strassen's method, in Winograd's form. Each operand is cut into quarters:
+ *
+ *     S1 = A21 + A22   S2 = S1 - A11   S3 = A11 - A21   S4 = A12 - S2
+ *     T1 = B12 - B11   T2 = B22 - T1   T3 = B22 - B12   T4 = T2 - B21
+ *     P1 = A11 B11   P2 = A12 B21   P3 = S4 B22   P4 = A22 T4   P5 = S1 T1   P6 = S2 T2   P7 = S3
+ * T3
+ *
+ * The four S, four T and seven P lie `apart` floats from each other. Counts are whole vectors. */
+typedef struct {
+    /* One row of each S, from a row of each half of A, which are 2 * count long. */
+    void (*left)(float *s, int64_t apart, const float *upper, const float *lower, int64_t count);
+    /* From two neighbouring panels, 2 * count long. */
+    void (*right)(float *t, int64_t apart, const float *first, const float *second, int64_t count);
+    /* From P of `half` rows and one panel's width, to `rows` rows of two panels' width. */
+    void (*combine)(const tern_f32_output *out, const float *p, int64_t apart, int64_t half,
+                    int64_t rows);
+    /* The sum of the magnitudes of an even number of vectors. */
+    float (*magnitude)(const float *row, int64_t count);
+} tern_f32_strassen_sums;
+
 typedef struct {
     const char *level;
     int lanes;
@@ -110,6 +130,7 @@ typedef struct {
     void (*multiply_dots)(const tern_f32_product *product);
     void (*depthwise)(const tern_f32_depthwise_row *row);
     const tern_f32_winograd *winograd; /* TERN_WINOGRAD_FORMS of them. */
+    const tern_f32_strassen_sums *strassen;
     /* to[c][r] = from[r][c] */
     void (*transpose)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
                       int64_t rows, int64_t columns);

@@ -232,7 +232,7 @@ void tern_f32_step_operands(tern_compiler *compiler, tern_value *input, const te
                             unsigned flags)
 {
     tern_value *residual = tern_node_input(last->node, TERN_F32_NODE_RESIDUAL);
-    const bool in_place = (flags & TERN_F32_IN_PLACE) && residual != input;
+    const bool in_place = flags & TERN_F32_IN_PLACE;
 
     tern_step_read(compiler, input, flags & TERN_F32_DENSE_INPUT ? 0 : TERN_STRIDED);
     tern_step_read(compiler, residual, TERN_STRIDED | (in_place ? TERN_OVERWRITABLE : 0));

@@ -7,6 +7,7 @@ lib_sources += files(
   'layer.c',
   'matmul.c',
   'matrix.c',
+  'strassen.c',
   'transposed.c',
   'winograd.c',
 )
@@ -15,6 +16,7 @@ cpu_kernels += {
     'micro/depthwise.c',
     'micro/dots.c',
     'micro/multiply.c',
+    'micro/strassen.c',
     'micro/table.c',
     'micro/winograd.c',
   ),

@@ -26,8 +26,7 @@ TERN_INLINE void add_kernel_row(vfloat *sums, run_shape shape, const float *row,
             continue;
 
         vfloat x = vf_load(row + offset);
-        /* Left alone, the compiler keeps a table of the offsets on the stack. */
-        __asm__("" : "+r"(offset));
+        OPAQUE(offset);
         TERN_UNROLL
         for (int tap = 0; tap < shape.width; tap++) {
             const int pixel = (i - tap) / shape.stride;

@@ -13,12 +13,18 @@
 #define f32_multiply_dots TERN_AT_LEVEL(tern_f32_multiply_dots)
 #define f32_finish_edge TERN_AT_LEVEL(tern_f32_finish_edge)
 #define f32_depthwise TERN_AT_LEVEL(tern_f32_depthwise)
+#define f32_strassen TERN_AT_LEVEL(tern_f32_strassen)
 #define f32_winograd TERN_AT_LEVEL(tern_f32_winograd)
 
 void f32_multiply(const tern_f32_product *product);
 void f32_multiply_dots(const tern_f32_product *product);
 void f32_depthwise(const tern_f32_depthwise_row *row);
+extern const tern_f32_strassen_sums f32_strassen;
 extern const tern_f32_winograd f32_winograd[TERN_WINOGRAD_FORMS];
+
+/* Hides where a loop's variable came from. A compiler that knows works out its values ahead of the
+ * loop and keeps them on the stack, which costs more than a short loop does. */
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* A block of sums in registers, row by row. `rows` and `vectors` are constants. */
 typedef struct {
@@ -117,8 +123,9 @@ TERN_INLINE void finish_in_registers(vfloat *sums, tile_shape shape, const tern_
     store_tile(sums, shape, out->data + row * out->pitch + column, out->pitch);
 }
 
-void f32_finish_edge(const vfloat *sums, tile_shape shape, const tern_f32_output *out, int64_t row,
-                     int64_t column);
+/* For a tile in memory that ends before column `end`, inside a vector. */
+void f32_finish_edge(const vfloat *sums, int rows, const tern_f32_output *out, int64_t row,
+                     int64_t column, int64_t end);
 
 /* Adds the addend, applies a cheap activation, and stores. The bias is in the sums already. */
 TERN_INLINE void finish_tile(vfloat *sums, tile_shape shape, const tern_f32_output *out,
@@ -135,7 +142,8 @@ TERN_INLINE void finish_tile(vfloat *sums, tile_shape shape, const tern_f32_outp
     TERN_UNROLL
     for (int i = 0; i < shape.rows * shape.vectors; i++)
         copy[i] = sums[i];
-    f32_finish_edge(copy, shape, out, row, column);
+    f32_finish_edge(copy, shape.rows, out, row, column,
+                    column + (shape.vectors - 1) * VF_LANES + shape.last_lanes);
 }
 
 /* Applies an activation that finish_tile does not, while the results are still in the cache. */

@@ -11,7 +11,9 @@ enum {
 
 /* One panel of a product, while its tiles are worked through. */
 typedef struct {
+    vfloat bias[PANEL_VECTORS + 1];
     const tern_f32_product *product;
+    int64_t whole_depth; /* Of a segment's whole turns. */
     const float *b;
     int64_t column;
     int last_lanes;
@@ -132,28 +134,38 @@ TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
     const tern_f32_product *p = job->product;
     const int width = shape.vectors * VF_LANES;
     const float *b = job->b;
-    const uintptr_t ahead_step = job->ahead_step;
     uintptr_t ahead = job->ahead;
+    int64_t segment = 0;
     vfloat sums[STEPS][MAX_SUMS];
 
     TERN_UNROLL
-    for (int set = 0; set < sets_of(shape); set++)
-        start_tile(sums[set], shape, set ? NULL : p->out.bias, job->column);
-    for (int64_t segment = 0; segment < p->segments; segment++) {
-        const int64_t whole = p->depth & -STEPS;
+    for (int i = 0; i < sets_of(shape) * shape.rows * shape.vectors; i++) {
+        const int set = i / (shape.rows * shape.vectors);
+
+        sums[set][i % (shape.rows * shape.vectors)] =
+            set ? vf_zero() : job->bias[i % shape.vectors];
+    }
+    do {
         const float *a[MAX_ROWS];
         int64_t k = 0;
 
         find_segment(a, shape.rows, p, row, segment);
-        for (; k < whole; k += STEPS, b += STEPS * width, ahead += ahead_step) {
+        for (const int64_t whole = job->whole_depth; k < whole; k += STEPS) {
             TERN_UNROLL
             for (int line = 0; line < lines_ahead(shape.vectors); line++)
                 __builtin_prefetch((const void *)(ahead + line * LINE_BYTES), 0, 2);
             one_turn(sums, shape, a, k, b);
+            b += STEPS * width;
+            ahead += job->ahead_step;
+            OPAQUE(b);
+            OPAQUE(ahead);
         }
-        for (; k < p->depth; k++, b += width)
+        for (k = job->whole_depth; k < p->depth; k++) {
             one_step(sums[0], shape, a, k, b);
-    }
+            b += width;
+            OPAQUE(b);
+        }
+    } while (++segment < p->segments);
     job->ahead = ahead;
     TERN_UNROLL
     for (int set = 1; set < sets_of(shape); set++) {
@@ -217,7 +229,10 @@ static tiling plan_tiles(const tern_f32_product *p, int vectors)
 void f32_multiply(const tern_f32_product *p)
 {
     tiling plan = {0};
+    panel job;
 
+    job.product = p;
+    job.whole_depth = p->depth & -STEPS;
     for (int64_t column = 0; column < p->columns;) {
         const int64_t left = p->columns - column;
         const int vectors =
@@ -226,14 +241,14 @@ void f32_multiply(const tern_f32_product *p)
 
         if (plan.vectors != vectors)
             plan = plan_tiles(p, vectors);
-
-        panel job = {
-            .product = p,
-            .b = p->b + column * p->b_depth + p->b_start * width,
-            .column = column,
-            .last_lanes = (int)(VF_LANES - tern_max(width - left, 0)),
-            .ahead_step = plan.ahead_step,
-        };
+        job.b = p->b + column * p->b_depth + p->b_start * width;
+        job.column = column;
+        job.last_lanes = (int)(VF_LANES - tern_max(width - left, 0));
+        for (int v = 0; v < vectors; v++)
+            job.bias[v] =
+                p->out.bias ? vf_load_upto(p->out.bias + column + v * VF_LANES, left - v * VF_LANES)
+                            : vf_zero();
+        job.ahead_step = plan.ahead_step;
         job.ahead = (uintptr_t)job.b;
         if (p->b_next)
             job.ahead = (uintptr_t)(width < left ? job.b + width * p->b_depth : p->b_next);

@@ -43,16 +43,17 @@ TERN_INLINE void finish_column(const vfloat *sums, tile_shape shape, int lanes,
     }
 }
 
-void f32_finish_edge(const vfloat *sums, tile_shape shape, const tern_f32_output *out, int64_t row,
-                     int64_t column)
+void f32_finish_edge(const vfloat *sums, int rows, const tern_f32_output *out, int64_t row,
+                     int64_t column, int64_t end)
 {
+    const unsigned columns = (unsigned)(end - column);
+    const tile_shape shape = {rows, (int)(columns / VF_LANES) + 1, (int)(columns % VF_LANES)};
     const tern_f32_output local = *out; /* Which no store can change, so it stays in registers. */
     const int last = shape.vectors - 1;
 
     for (int v = 0; v < last; v++)
         finish_column(sums + v, shape, VF_LANES, &local, row, column + v * VF_LANES);
-    finish_column(sums + last, shape, shape.last_lanes % VF_LANES, &local, row,
-                  column + last * VF_LANES);
+    finish_column(sums + last, shape, shape.last_lanes, &local, row, column + last * VF_LANES);
 }
 
 static void finish(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
@@ -137,6 +138,7 @@ const tern_f32_kernels TERN_AT_LEVEL(tern_f32_kernels) = {
     .multiply_dots = f32_multiply_dots,
     .depthwise = f32_depthwise,
     .winograd = f32_winograd,
+    .strassen = &f32_strassen,
     .transpose = transpose,
     .finish = finish,
     .scale = scale,
