@@ -1,6 +1,8 @@
 # Each name is a file of cases for harness.h, <name>_test.c.
 cpu_tests = [
   'elementwise',
+  'float_conv',
+  'float_product',
   'movement',
   'quantised_map',
   'quantised_product',
