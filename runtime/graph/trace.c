@@ -70,8 +70,10 @@ static void reveal(tern_builder *b, tern_value *value)
             found = &t->arrivals[i];
     }
     if (!found || !found->data) {
-        if (found)
+        if (found) {
+            found->guard.lacked_data = true;
             t->lacked_data = true;
+        }
         tern_builder_defer(b);
         return;
     }
@@ -320,7 +322,7 @@ static bool guard_holds(const tern_guard *guard, const tern_slot *slot)
 {
     if (guard->known || slot->known)
         return guard->known == slot->known && tern_key_equal(guard->key, slot->key);
-    if (!tern_type_equal(&guard->type, &slot->type))
+    if (!tern_type_equal(&guard->type, &slot->type) || (guard->lacked_data && slot->data))
         return false;
     return !guard->contents ||
            (slot->data && memcmp(guard->contents, slot->data, tern_type_bytes(&slot->type)) == 0);

@@ -14,6 +14,7 @@ typedef struct {
     bool known; /* It was a constant, with this key. */
     tern_key key;
     const void *contents; /* If not NULL, a node read its data, which must be the same again. */
+    bool lacked_data;     /* A node needed its data, and the trace stopped for want of it. */
 } tern_guard;
 
 /* A declared shape that inference contradicts. */
