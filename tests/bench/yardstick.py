@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 # NumPy's own threads would only get in the way.
@@ -31,6 +32,7 @@ def parse_arguments():
     add("--quick", action="store_true", help="short rounds; no OpenVINO, FMA peak or footprint")
     add("--threads", default="1,2", help="thread counts, separated by commas")
     add("--runtimes", help=f"the peers to run, of {','.join(PEERS)}")
+    add("--cpu-time", action="store_true", help="one thread, by its CPU time: for a busy machine")
     add("--rounds", type=int)
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="an option for Tern")
     add("--build", type=Path, default=ROOT / "build", help="the folder with libtern.so")
@@ -38,7 +40,8 @@ def parse_arguments():
     add("--chart", type=Path, metavar="FILE.svg")
     add("--json", type=Path, metavar="FILE")
     args = parser.parse_args()
-    args.threads = [int(count) for count in args.threads.split(",")]
+    args.threads = [1] if args.cpu_time else [int(count) for count in args.threads.split(",")]
+    args.clock = time.thread_time if args.cpu_time else time.perf_counter
     args.options = dict(setting.split("=", 1) for setting in args.set)
     args.library = args.build / "libtern.so"
     args.rounds = args.rounds or (8 if args.quick else 20)
@@ -116,7 +119,7 @@ def measure(case, threads, args, overheads, peak):
     def enter(runtime):
         contenders[runtime.name], answers[runtime.name] = contender(case, runtime, requests)
         if runtime.name not in overheads:
-            overheads[runtime.name] = timing.median_ms(runtime.empty_call(), 0.02)
+            overheads[runtime.name] = timing.median_ms(runtime.empty_call(), 0.02, args.clock)
 
     try:
         enter(tern)
@@ -128,7 +131,7 @@ def measure(case, threads, args, overheads, peak):
                     print(f"{case.name}: {peer.name} fails: {str(error)[-80:]!r}", file=sys.stderr)
         if fault := check(case, args, answers):
             raise TernError(f"wrong result: {fault}")
-        typical = timing.interleave(contenders, args.rounds, args.seconds)
+        typical = timing.interleave(contenders, args.rounds, args.seconds, args.clock)
     finally:
         tern.close()
     calls = max(len(requests) - 1, 1)

@@ -7,13 +7,13 @@ import time
 from pathlib import Path
 
 
-def median_ms(run, seconds):
+def median_ms(run, seconds, clock=time.perf_counter):
     times = []
     end = time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
-        start = time.perf_counter()
+        start = clock()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median_low(times) * 1e3
 
 
@@ -32,7 +32,7 @@ def middle_mean(numbers):
     return statistics.geometric_mean(sorted(numbers)[quarter : len(numbers) - quarter])
 
 
-def interleave(contenders, rounds, seconds):
+def interleave(contenders, rounds, seconds, clock):
     """Maps names to (prepare, run), and returns the typical time of each `run`.
 
     The rounds are short, so that all meet the same noise. Where there is a `prepare`, it comes
@@ -46,7 +46,7 @@ def interleave(contenders, rounds, seconds):
                 prepare()
             elif not times[name] or times[name][-1] < 100:
                 run()  # Fills the caches and wakes the threads.
-            times[name].append(median_ms(run, 0 if prepare else seconds))
+            times[name].append(median_ms(run, 0 if prepare else seconds, clock))
     return {name: middle_mean(taken) for name, taken in times.items()}
 
 
