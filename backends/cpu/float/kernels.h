@@ -137,6 +137,7 @@ typedef struct {
     /* Takes plain sums to `out`. They may be its data. */
     void (*finish)(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
                    int64_t columns);
+    void (*activate)(const tern_unary *f, float *data, int64_t rows, int64_t length, int64_t pitch);
     /* to[r][c] = from[r][c] * factors[c], or a copy if there are no factors. */
     void (*scale)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
                   const float *factors, int64_t rows, int64_t columns);

@@ -1,6 +1,9 @@
 #include "backends/cpu/float/layer.h"
 
 #include <string.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 bool tern_f32_is_layer(const tern_node *node, tern_error *why_not)
 {
@@ -251,4 +254,29 @@ void tern_f32_step_set(tern_compiler *compiler, const char *kernel, const tern_f
     tern_step_set_scratch(compiler,
                           (size_t)(tern_f32_lines(floats) * tern_compiler_threads(compiler)) *
                               sizeof(float));
+}
+
+/* Trained models often have channels that have decayed to subnormal numbers, on which x86 cores can
+ * take a hundred times as long. Here they count as zeros. */
+static void run_item(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+#ifdef __x86_64__
+    const unsigned mode = _mm_getcsr();
+
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+    run->body(run, item, thread);
+    _mm_setcsr(mode);
+#else
+    run->body(run, item, thread);
+#endif
+}
+
+tern_status tern_f32_run_items(const void *params, const tern_frame *frame, int64_t threads,
+                               int64_t items, tern_loop_fn body)
+{
+    const tern_f32_run run = {params, frame, body};
+
+    tern_pool_for(threads > 1 ? frame->pool : NULL, items, run_item, &run);
+    return TERN_OK;
 }

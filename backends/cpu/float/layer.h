@@ -120,6 +120,7 @@ static inline int64_t tern_f32_lines(int64_t floats)
 typedef struct {
     const void *params;
     const tern_frame *frame;
+    tern_loop_fn body;
 } tern_f32_run;
 
 static inline float *tern_f32_run_scratch(const tern_f32_run *run, int64_t floats, int thread)
@@ -147,12 +148,6 @@ static inline tern_f32_output tern_f32_run_output(const tern_f32_run *run,
     return out;
 }
 
-/* Runs the items, on this thread alone if only one is worth it. */
-static inline tern_status tern_f32_run_items(const void *params, const tern_frame *frame,
-                                             int64_t threads, int64_t items, tern_loop_fn body)
-{
-    const tern_f32_run run = {params, frame};
-
-    tern_pool_for(threads > 1 ? frame->pool : NULL, items, body, &run);
-    return TERN_OK;
-}
+/* Runs the items, on this thread alone if only one is worth it. Their context is a tern_f32_run. */
+tern_status tern_f32_run_items(const void *params, const tern_frame *frame, int64_t threads,
+                               int64_t items, tern_loop_fn body);

@@ -10,8 +10,33 @@ typedef struct {
     const float *weights;
     const float *zeros;
     int64_t threads;
+    int64_t pitch; /* Of the products that are spread, in whole vectors. */
     int64_t scratch_floats;
 } transposed;
+
+/* Inlined with a constant length, a short run is one move. */
+static inline void copy_runs(float *to, const float *from, int64_t pitch, int64_t count,
+                             int64_t length)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * length, from + i * pitch, (size_t)length * sizeof(float));
+}
+
+/* From the products of `count` pixels to a piece of one output row. */
+static void spread(const transposed *step, float *to, const float *from, int64_t count)
+{
+    const tern_f32_kernels *kernels = step->matrix.kernels;
+    const int64_t length = step->layer.width.kernel * step->layer.out_channels;
+
+    if (length == 2)
+        copy_runs(to, from, step->pitch, count, 2);
+    else if (length == 4)
+        copy_runs(to, from, step->pitch, count, 4);
+    else
+        kernels->scale(to, length, from, step->pitch, NULL, count, length);
+    if (step->layer.tail.activation.kind > TERN_UNARY_LEAKY_RELU)
+        kernels->activate(&step->layer.tail.activation, to, 1, count * length, 0);
+}
 
 /* Where kernel and stride are equal, each input pixel makes a block of outputs on its own: a
  * pointwise layer with a column for each tap and channel. The item is an input row. */
@@ -23,7 +48,7 @@ static void spread_row(const void *context, int64_t item, int thread)
     const tern_f32_matrix *matrix = &step->matrix;
     const tern_f32_image input = tern_f32_run_input(run);
     const int64_t width = layer->width.in;
-    const int64_t run_length = layer->width.kernel * layer->out_channels;
+    const int64_t length = layer->width.kernel * layer->out_channels;
     float *out = run->frame->operands[TERN_F32_OUTPUT].data;
     tern_f32_product product = {
         .segments = 1,
@@ -33,16 +58,17 @@ static void spread_row(const void *context, int64_t item, int thread)
     };
 
     product.out.data = tern_f32_run_scratch(run, step->scratch_floats, thread);
-    product.out.pitch = matrix->columns;
+    product.out.pitch = step->pitch;
+    /* A costly activation waits until the unused lanes are gone. */
+    if (layer->tail.activation.kind > TERN_UNARY_LEAKY_RELU)
+        product.out.activation = (tern_unary){0};
     for (int64_t x = 0; x < width; x += matrix->row_block) {
         product.rows = tern_min(matrix->row_block, width - x);
         product.a = input.data + (item * width + x) * input.pitch;
-        tern_f32_matrix_multiply(matrix, step->weights, (tern_range){0, matrix->columns}, &product);
+        tern_f32_matrix_multiply(matrix, step->weights, (tern_range){0, step->pitch}, &product);
         for (int64_t tap = 0; tap < layer->height.kernel; tap++)
-            matrix->kernels->scale(out + ((item * layer->height.kernel + tap) * width + x) *
-                                             run_length,
-                                   run_length, product.out.data + tap * run_length, matrix->columns,
-                                   NULL, product.rows, run_length);
+            spread(step, out + ((item * layer->height.kernel + tap) * width + x) * length,
+                   product.out.data + tap * length, product.rows);
     }
 }
 
@@ -97,12 +123,12 @@ static void gather_row(const void *context, int64_t item, int thread)
     kernels->scale(out.data, out.pitch, step->zeros, 0, NULL, layer->width.out,
                    layer->out_channels);
     for (int64_t tap_y = 0; tap_y < down->kernel; tap_y++) {
-        const int64_t spread = item % down->out + down->pad - tap_y * down->dilation;
+        const int64_t shifted = item % down->out + down->pad - tap_y * down->dilation;
 
-        if (spread < 0 || spread % down->stride || spread / down->stride >= down->in)
+        if (shifted < 0 || shifted % down->stride || shifted / down->stride >= down->in)
             continue;
 
-        const int64_t y = item / down->out * down->in + spread / down->stride;
+        const int64_t y = item / down->out * down->in + shifted / down->stride;
         const tern_f32_image row = {input.data + y * layer->width.in * input.pitch, input.pitch};
         for (int64_t tap_x = 0; tap_x < layer->width.kernel; tap_x++)
             add_tap(step, row, tap_y, tap_x, &out);
@@ -161,11 +187,13 @@ static tern_status prepare_spread(transposed *step, const tern_cpu *cpu, tern_co
 
     step->matrix = tern_f32_matrix_make(cpu, layer->in_channels, taps * layer->out_channels,
                                         layer->in_channels);
-    step->scratch_floats = tern_min(step->matrix.row_block, layer->width.in) * step->matrix.columns;
+    step->pitch = tern_f32_matrix_floats(&step->matrix) / step->matrix.depth;
+    step->scratch_floats = tern_min(step->matrix.row_block, layer->width.in) * step->pitch;
 
     const tern_f32_packing packing = {"f32 by taps", 0, tern_f32_matrix_floats(&step->matrix),
                                       pack_by_taps, step};
-    TERN_TRY(tern_f32_layer_take_tail(layer, compiler, taps, err));
+    TERN_TRY(tern_f32_layer_take_tail(layer, compiler,
+                                      tern_ceil_div(step->pitch, layer->out_channels), err));
     return tern_f32_layer_pack(layer, compiler, &packing, &step->weights, err);
 }
 

@@ -62,24 +62,48 @@ static void advance(const winograd *step, position *at)
     at->image++;
 }
 
+static void find_edge_patch(const winograd *step, const float **patch, tern_f32_image input,
+                            position corner)
+{
+    const tern_f32_axis down = step->layer.height;
+    const tern_f32_axis across = step->layer.width;
+    const float *zeros = step->zeros;
+
+    for (int64_t y = corner.y; y < corner.y + step->side; y++) {
+        const uint64_t width = y >= 0 && y < down.in ? (uint64_t)across.in : 0;
+        const int64_t row = (corner.image * down.in + y) * across.in;
+
+        for (int64_t x = corner.x; x < corner.x + step->side; x++)
+            *patch++ = (uint64_t)x < width ? input.data + (row + x) * input.pitch : zeros;
+    }
+}
+
 static void transform_inputs(const winograd *step, float *planes, tern_f32_image input,
                              tern_range tiles)
 {
     const tern_f32_layer *layer = &step->layer;
-    const tern_f32_axis down = layer->height;
-    const tern_f32_axis across = layer->width;
+    const int64_t height = layer->height.in;
+    const int64_t width = layer->width.in;
     position at = position_of(step, tiles.first);
+    int64_t offsets[MAX_PATCH] = {0};
 
+    for (int y = 0; y < step->side; y++) {
+        for (int x = 0; x < step->side; x++)
+            offsets[y * step->side + x] = (y * width + x) * input.pitch;
+    }
     for (int64_t tile = 0; tile < tiles.count; tile++, advance(step, &at)) {
+        const position corner = {at.image, at.y - layer->height.pad, at.x - layer->width.pad};
         const float *patch[MAX_PATCH];
-        const float **next = patch;
 
-        for (int64_t y = at.y - down.pad; y < at.y - down.pad + step->side; y++) {
-            const uint64_t width = y >= 0 && y < down.in ? (uint64_t)across.in : 0;
-            const int64_t row = (at.image * down.in + y) * across.in;
+        if (corner.y < 0 || corner.x < 0 || corner.y + step->side > height ||
+            corner.x + step->side > width) {
+            find_edge_patch(step, patch, input, corner);
+        } else {
+            const float *first =
+                input.data + ((at.image * height + corner.y) * width + corner.x) * input.pitch;
 
-            for (int64_t x = at.x - across.pad; x < at.x - across.pad + step->side; x++)
-                *next++ = (uint64_t)x < width ? input.data + (row + x) * input.pitch : step->zeros;
+            for (int i = 0; i < MAX_PATCH; i++)
+                patch[i] = first + offsets[i];
         }
         step->form->input(planes + tile * layer->in_channels, step->in_plane, patch,
                           layer->in_channels);

@@ -14,6 +14,7 @@ typedef struct {
     vfloat bias[PANEL_VECTORS + 1];
     const tern_f32_product *product;
     int64_t whole_depth; /* Of a segment's whole turns. */
+    int64_t odd_depth;
     const float *b;
     int64_t column;
     int last_lanes;
@@ -136,6 +137,7 @@ TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
     const float *b = job->b;
     uintptr_t ahead = job->ahead;
     int64_t segment = 0;
+    const float *a[MAX_ROWS];
     vfloat sums[STEPS][MAX_SUMS];
 
     TERN_UNROLL
@@ -145,12 +147,9 @@ TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
         sums[set][i % (shape.rows * shape.vectors)] =
             set ? vf_zero() : job->bias[i % shape.vectors];
     }
-    do {
-        const float *a[MAX_ROWS];
-        int64_t k = 0;
-
-        find_segment(a, shape.rows, p, row, segment);
-        for (const int64_t whole = job->whole_depth; k < whole; k += STEPS) {
+    find_segment(a, shape.rows, p, row, 0);
+    for (int64_t k = 0;;) {
+        for (const int64_t end = k + job->whole_depth; k < end; k += STEPS) {
             TERN_UNROLL
             for (int line = 0; line < lines_ahead(shape.vectors); line++)
                 __builtin_prefetch((const void *)(ahead + line * LINE_BYTES), 0, 2);
@@ -158,14 +157,23 @@ TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
             b += STEPS * width;
             ahead += job->ahead_step;
             OPAQUE(b);
+            OPAQUE(k);
             OPAQUE(ahead);
         }
-        for (k = job->whole_depth; k < p->depth; k++) {
+        for (const int64_t end = k + job->odd_depth; k < end; k++) {
             one_step(sums[0], shape, a, k, b);
             b += width;
             OPAQUE(b);
+            OPAQUE(k);
         }
-    } while (++segment < p->segments);
+        if (++segment == p->segments)
+            break;
+        k += p->segment_pitch - p->depth;
+        if (p->table_pitch) {
+            find_segment(a, shape.rows, p, row, segment);
+            k = 0;
+        }
+    }
     job->ahead = ahead;
     TERN_UNROLL
     for (int set = 1; set < sets_of(shape); set++) {
@@ -233,6 +241,7 @@ void f32_multiply(const tern_f32_product *p)
 
     job.product = p;
     job.whole_depth = p->depth & -STEPS;
+    job.odd_depth = p->depth - job.whole_depth;
     for (int64_t column = 0; column < p->columns;) {
         const int64_t left = p->columns - column;
         const int vectors =

@@ -141,6 +141,7 @@ const tern_f32_kernels TERN_AT_LEVEL(tern_f32_kernels) = {
     .strassen = &f32_strassen,
     .transpose = transpose,
     .finish = finish,
+    .activate = vf_activate_rows,
     .scale = scale,
     .softmax = softmax,
 };

@@ -120,6 +120,7 @@ TERN_INLINE void patch_to_planes(float *planes, int64_t plane_pitch, const float
         vfloat from[MAX_SIDE];
         vfloat to[MAX_SIDE];
 
+        TERN_UNROLL
         for (int x = 0; x < side; x++) {
             TERN_UNROLL
             for (int y = 0; y < side; y++)
@@ -129,11 +130,15 @@ TERN_INLINE void patch_to_planes(float *planes, int64_t plane_pitch, const float
             for (int y = 0; y < side; y++)
                 half_done[y][x] = to[y];
         }
+        TERN_UNROLL
         for (int y = 0; y < side; y++) {
             transform_input(to, half_done[y], side);
             TERN_UNROLL
-            for (int x = 0; x < side; x++, plane += plane_pitch)
+            for (int x = 0; x < side; x++) {
                 vf_store(plane, to[x]);
+                plane += plane_pitch;
+                OPAQUE(plane);
+            }
         }
     }
 }
@@ -163,10 +168,15 @@ TERN_INLINE void planes_to_tile(const tern_f32_output *out, int64_t image_width,
         vfloat from[MAX_SIDE];
         vfloat to[MAX_SIDE];
 
+        TERN_UNROLL
         for (int x = 0; x < side; x++) {
+            const float *plane = planes + x * plane_pitch + channel;
+
             TERN_UNROLL
-            for (int y = 0; y < side; y++)
-                from[y] = vf_load(planes + (y * side + x) * plane_pitch + channel);
+            for (int y = 0; y < side; y++, plane += side * plane_pitch) {
+                OPAQUE(plane);
+                from[y] = vf_load(plane);
+            }
             transform_output(to, from, side, tile);
             TERN_UNROLL
             for (int y = 0; y < tile; y++)
