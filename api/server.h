@@ -27,6 +27,7 @@ typedef struct {
     int grpc_fd;
     int metrics_fd; /* A further HTTP port with metrics and health alone, as Triton has. */
     tern_access access;
+    bool tls_grpc_only;       /* HTTP stays plain, as in TensorFlow Serving and Triton. */
     const char *metrics_path; /* Besides /metrics; NULL for TensorFlow Serving's usual one. */
     bool cors;
     bool access_log;

@@ -258,8 +258,11 @@ static void on_started(void *user, tern_status status, const tern_error *err)
     tern_notify_ready();
 }
 
-static void announce(const tern_listeners *listeners, const tern_access *access)
+static void announce(const tern_listeners *listeners, const tern_server_settings *settings)
 {
+    const tern_access *access = &settings->access;
+    const char *tls = settings->tls_grpc_only ? ", gRPC with TLS" : ", with TLS";
+    const bool guarded = access->n_tokens || (access->tls_client_ca && !settings->tls_grpc_only);
     const tern_listener *all[] = {&listeners->http, &listeners->grpc, &listeners->metrics};
     static const char *const names[] = {"REST", "gRPC", "metrics"};
     char places[512];
@@ -275,9 +278,9 @@ static void announce(const tern_listeners *listeners, const tern_access *access)
         is_loopback |= all[i]->is_loopback;
     }
     tern_log(TERN_LOG_INFO, "Tern %s is listening: %s%s%s", tern_version(), places,
-             access->tls_certificate ? " with TLS" : "",
+             access->tls_certificate ? tls : "",
              is_loopback && !is_public ? " (this machine only; --host 0.0.0.0 listens wider)" : "");
-    if (is_public && !access->n_tokens && !access->tls_client_ca)
+    if (is_public && !guarded)
         tern_log(TERN_LOG_WARNING, "listening beyond loopback without a token: whoever reaches "
                                    "this machine can use the models; see --token-file");
 }
@@ -295,7 +298,7 @@ static tern_status start_server(daemon_state *state, tern_error *err)
     }
     TERN_TRY(tern_server_create(&state->loop, &state->service, &settings, &state->server, err));
     if (!checking)
-        announce(&state->listeners, &settings.access);
+        announce(&state->listeners, &settings);
     tern_notify_status(&state->notifier, "Loading models");
     give_scope(state, &state->setup, checking ? on_checked : on_started);
     return TERN_OK;

@@ -93,6 +93,7 @@ tern_server_settings tern_setup_server_settings(const tern_setup *setup)
         .grpc_fd = -1,
         .metrics_fd = -1,
         .access = setup->access,
+        .tls_grpc_only = settings->tls_grpc_only,
         .metrics_path = settings->metrics_path,
         .cors = settings->cors,
         .access_log = settings->access_log,

@@ -167,6 +167,11 @@ static void on_connection(void *user, struct MHD_Connection *mhd, void **context
         shutdown(connection->fd, SHUT_RDWR);
 }
 
+static tern_tls *http_tls(const tern_api *api)
+{
+    return api->settings.tls_grpc_only ? NULL : api->tls;
+}
+
 static void add_connection(tern_http *http, const tern_arrival *arrival, bool monitoring)
 {
     const struct sockaddr *address = (const struct sockaddr *)&arrival->address;
@@ -179,7 +184,7 @@ static void add_connection(tern_http *http, const tern_arrival *arrival, bool mo
     connection->http = http;
     connection->api = http->peers->api;
     connection->fd = arrival->fd;
-    connection->tls = tern_tls_retain(connection->api->tls);
+    connection->tls = tern_tls_retain(http_tls(connection->api));
     connection->monitoring = monitoring;
     tern_peers_add(http->peers, &connection->peer, &peer_ops, address);
 
@@ -230,7 +235,7 @@ static struct MHD_Daemon *start_daemon(tern_http *http)
 {
     const tern_api *api = http->peers->api;
     const unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET |
-                           (api->tls ? MHD_USE_TLS : 0);
+                           (http_tls(api) ? MHD_USE_TLS : 0);
     /* Headers just over the limit have to fit, to be refused in our own words. */
     const int64_t pool_bytes =
         tern_max(api->settings.max_header_bytes * 3 / 2, SMALLEST_POOL_BYTES);
@@ -244,7 +249,7 @@ static struct MHD_Daemon *start_daemon(tern_http *http)
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)pool_bytes,
-        api->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, no_certificate,
+        http_tls(api) ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, no_certificate,
         MHD_OPTION_END);
     /* clang-format on */
 }
