@@ -130,3 +130,14 @@ def busy(width=128, steps=16):
     ]
     constants = {"unit": np.eye(width, dtype=np.float32), "true": np.array(True)}
     return build(nodes, {"rounds": (FLOAT, ())}, {"y": (FLOAT, ())}, constants)
+
+
+def laborious(width=256, steps=8):
+    """y = x for x >= 0, a row at a time, by way of `steps` products of width x width."""
+    nodes = [
+        helper.make_node("Mul", ["unit", "x"], ["s0"]),
+        *(helper.make_node("MatMul", [f"s{i}", "unit"], [f"s{i + 1}"]) for i in range(steps)),
+        helper.make_node("ReduceMax", [f"s{steps}"], ["y"], keepdims=0),
+    ]
+    constants = {"unit": np.eye(width, dtype=np.float32)}
+    return build(nodes, {"x": (FLOAT, (1,))}, {"y": (FLOAT, ())}, constants)

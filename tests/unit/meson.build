@@ -14,6 +14,9 @@ ops_fixture = declare_dependency(
 
 unit_tests = {
   'base/half': lib_internal,
+  'config/command_line': program_internal,
+  'daemon/batch_costs': program_internal,
+  'daemon/scope': program_internal,
   'ops/compute': ops_fixture,
   'ops/elementwise': ops_fixture,
   'ops/movement': ops_fixture,

@@ -1,0 +1,154 @@
+"""The command lines and files of TensorFlow Serving and Triton."""
+
+import subprocess
+
+import pytest
+import tritonclient.grpc as triton
+from e2e.models import identity, install, offset
+from e2e.server import FREE_PORTS, wait_until
+from support import TERN, tern
+
+pytestmark = pytest.mark.sanitized
+
+
+def linked(folder, name):
+    """A command that starts the program by another name."""
+    (folder / name).symlink_to(TERN[-1])
+    return [*TERN[:-1], folder / name]
+
+
+def answer(server, model):
+    status, reply = server.post(f"/v1/models/{model}:predict", {"instances": [[0]]})
+    return reply["predictions"][0][0] if status == 200 else None
+
+
+def test_tensorflow_servings_command_line(serve, tmp_path):
+    install(tmp_path / "base", offset(5), "00000123")
+    (tmp_path / "batching").write_text(
+        "max_batch_size { value: 2 }\nbatch_timeout_micros { value: 0 }\n"
+        "max_enqueued_batches { value: 100 }\nnum_batch_threads { value: 8 }\n"
+    )
+    (tmp_path / "monitoring").write_text('prometheus_config { enable: true, path: "/watch" }')
+    server = serve(
+        "--model_name=half_plus_two",
+        f"--model_base_path={tmp_path / 'base'}",
+        "--enable_batching",
+        f"--batching_parameters_file={tmp_path / 'batching'}",
+        f"--monitoring_config_file={tmp_path / 'monitoring'}",
+        "--tensorflow_intra_op_parallelism=3",
+        "--rest_api_num_threads=48",
+        "--from_a_later_release=1",
+        command=[*linked(tmp_path, "tensorflow_model_server"), *FREE_PORTS],
+    )
+    assert server.predict("half_plus_two/versions/123", [[0]] * 5) == [[5]] * 5
+    assert server.metric("tern_batch_size_count") == 3
+    assert server.metric("tern_queue_capacity") == 200
+    assert b"tern_threads 3" in server.request("GET", "/watch")[2]
+    (warning,) = [line for line in server.log.splitlines() if "warning" in line]
+    for name in ("--rest_api_num_threads", "--from_a_later_release", "num_batch_threads"):
+        assert name in warning
+
+
+def test_a_mistake_in_models_config_does_not_stick(serve, tmp_path):
+    for version in (1, 2, 3):
+        install(tmp_path / "a", offset(version), version)
+    install(tmp_path / "b", offset(10))
+    config = tmp_path / "models.config"
+
+    def write(second):
+        text = f"""\ufeff# Saved on Windows.
+            model_config_list {{
+              config {{ name: 'first' base_path: '{tmp_path}/a' model_platform: 'tensorflow'
+                model_version_policy {{ specific {{ versions: 1 versions: 2 }} }}
+                version_labels {{ key: 'stable' value: 1 }} }}
+              {second} }}"""
+        config.write_bytes(text.replace("\n", "\r\n").encode())
+
+    write("")
+    server = serve(f"--model_config_file={config}")
+    assert (answer(server, "first"), answer(server, "first/labels/stable")) == (2, 1)
+
+    write(f"config {{ name: 'second' base_pth: '{tmp_path}/b' }}")
+    server.wait_for_log("models.config: line 6: unknown field 'base_pth'; did you mean 'base_path'")
+    write(f"config {{ name: 'second' base_path: '{tmp_path}/typo' }}")
+    server.wait_for_log("model 'second': .*typo: No such file")
+    assert answer(server, "first") == 2
+    write(f"config {{ name: 'second' base_path: '{tmp_path}/b' }}")
+    wait_until(lambda: answer(server, "second") == 10)
+
+
+CONFIG_PBTXT = """
+name: "colours"
+platform: "onnxruntime_onnx"
+max_batch_size: 8
+default_model_filename: "net.bin"
+input [ { name: "x" data_type: TYPE_FP32 dims: [ 3 ] } ]
+output [ { name: "y" data_type: TYPE_FP32 dims: [ 3 ] label_filename: "colours.txt" } ]
+version_policy: { all: {} }
+instance_group [ { count: 2 kind: KIND_CPU } ]
+dynamic_batching {
+  max_queue_delay_microseconds: 100
+  default_queue_policy { max_queue_size: 5 }
+}
+"""
+
+
+def test_tritons_command_line_and_config(serve, tmp_path):
+    repository = tmp_path / "repository"
+    for version in (1, 2):
+        folder = install(repository / "colours", identity(), version)
+        (folder / "model.onnx").rename(folder / "net.bin")
+    (repository / "colours" / "config.pbtxt").write_text(CONFIG_PBTXT)
+    (repository / "colours" / "colours.txt").write_text("red\ngreen\nblue\n")
+    install(repository / "other", offset(1))
+    install(repository / "stateful", offset(1))
+    (repository / "stateful" / "config.pbtxt").write_text("sequence_batching { }")
+    server = serve(
+        *("--model-repository", repository, "--model-control-mode=explicit"),
+        *("--load-model=colours", "--strict-model-config", "false", "--allow-metrics=false"),
+        command=[*linked(tmp_path, "tritonserver"), *FREE_PORTS],
+    )
+
+    with triton.InferenceServerClient(server.grpc_address) as client:
+        assert client.get_model_config("colours").config.max_batch_size == 8
+        assert client.is_model_ready("colours", "1")
+        assert answer(server, "other") is None
+        client.load_model("other")
+        assert answer(server, "other") == 1
+        with pytest.raises(triton.InferenceServerException, match="no sequence_batching"):
+            client.load_model("stateful")
+    request = {
+        "inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [0, 1, 0]}],
+        "outputs": [{"name": "y", "parameters": {"classification": 1}}],
+    }
+    reply = server.post("/v2/models/colours/infer", request)[1]
+    assert reply["outputs"][0]["data"] == ["1.000000:1:green"]
+    assert server.metric("tern_queue_capacity", model="colours", version="2") == 5
+    assert server.log.count("ignored: instance_group") == 1
+
+
+def test_a_flag_that_restricts_access_is_never_ignored():
+    result = tern("serve", "--check", "--http-restricted-api=model-repository:key=value")
+    assert result.returncode == 1
+    assert "--token-file" in result.stderr
+
+
+@pytest.mark.parametrize("server_kind", ["tensorflow", "triton"])
+def test_their_tls_settings_cover_grpc_alone(serve, tmp_path, server_kind):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    names = ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    (tmp_path / "ssl").write_text(
+        f"server_key: {key.read_text()!r}\nserver_cert: {certificate.read_text()!r}\n"
+        "custom_ca: ''\nclient_verify: false\n"
+    )
+    flags = {
+        "tensorflow": [f"--ssl_config_file={tmp_path / 'ssl'}"],
+        "triton": ["--grpc-use-ssl=1", "--grpc-server-cert", certificate, "--grpc-server-key", key],
+    }
+    server = serve(*flags[server_kind])
+    assert server.get("/v2/health/ready")[0] == 200
+    options = {"ssl": True, "root_certificates": str(certificate)}
+    with triton.InferenceServerClient(server.grpc_address, **options) as client:
+        assert client.is_server_ready()
