@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "runtime/ops/ops.h"
-#include "runtime/ops/source_ops.h"
 
 enum {
     TRACES = 2
@@ -105,8 +104,14 @@ static bool attributes_agree(const tern_node *a, const tern_node *b)
         return !memcmp(x->start, y->start, sizeof x->start) &&
                !memcmp(x->step, y->step, sizeof x->step);
     }
+    if (a->op == &tern_op_resize) {
+        const size_t from = offsetof(tern_resize_attrs, step);
+
+        return !memcmp((const char *)a->attrs + from, (const char *)b->attrs + from,
+                       sizeof(tern_resize_attrs) - from);
+    }
     /* The attributes of these are the output's shape, which is checked anyway. */
-    return a->op == &tern_op_reshape || a->op == &tern_op_broadcast || a->op == &tern_op_resize ||
+    return a->op == &tern_op_reshape || a->op == &tern_op_broadcast ||
            tern_key_equal(tern_node_key(a), tern_node_key(b));
 }
 
@@ -222,6 +227,26 @@ static tern_status prove_independence(const tern_signature *signature, tern_erro
     return status;
 }
 
+/* A condition on the number of rows is a test for a small one, or a threshold. */
+static tern_status check_branches(const tern_signature *signature, tern_error *why)
+{
+    static const int64_t counts[] = {1, 2, 3, 4, 5, 1024};
+    tern_key first = {0};
+
+    for (size_t i = 0; i < TERN_COUNT_OF(counts); i++) {
+        tern_trace trace;
+        const tern_status status = tern_signature_trace(signature, counts[i], &trace, why);
+
+        tern_graph_destroy(trace.graph);
+        if (status != TERN_OK)
+            return tern_wrap(why, status, "its branches cannot be followed");
+        first = i == 0 ? trace.branches : first;
+        if (!tern_key_equal(first, trace.branches))
+            return tern_fail(why, TERN_UNSUPPORTED, "it branches on the number of rows");
+    }
+    return TERN_OK;
+}
+
 static bool all_inputs_start_with(const tern_signature *signature, int64_t length)
 {
     for (int i = 0; i < signature->graph->n_inputs; i++) {
@@ -235,26 +260,17 @@ static bool all_inputs_start_with(const tern_signature *signature, int64_t lengt
 
 static tern_status check_mergeable(const tern_signature *signature, tern_error *why)
 {
-    const tern_model *model = &signature->network->model;
-
     if (signature->rows == TERN_ROWS_ONE_BY_ONE)
         return tern_fail(why, TERN_UNSUPPORTED,
                          "the batch size is fixed at 1, so rows run one at a time");
     if (!all_inputs_start_with(signature, TERN_UNKNOWN))
         return tern_fail(why, TERN_UNSUPPORTED, "not every input has an open first dimension");
-    /* Two traces cannot show that no other number of rows takes another branch. */
-    for (int i = 0; i < model->n_graphs; i++) {
-        for (const tern_node *node = model->graphs[i]->first; node; node = node->next) {
-            if (node->op == &tern_op_if)
-                return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) branches", node->name,
-                                 node->origin);
-        }
-    }
 
     /* Axes of length 1 hide mixing, since operators on them vanish. */
     tern_signature longer = *signature;
     longer.sample_length = signature->sample_length == 1 ? 32 : signature->sample_length;
-    return prove_independence(&longer, why);
+    TERN_TRY(prove_independence(&longer, why));
+    return signature->graph->height > 1 ? check_branches(&longer, why) : TERN_OK;
 }
 
 tern_status tern_signature_analyse_rows(tern_signature *signature, tern_error *err)

@@ -209,6 +209,23 @@ static const tern_node *transpose_behind_reshape(const tern_value *value)
     return tern_value_made_by(reshape->inputs[0], &tern_op_transpose);
 }
 
+/* A Pad of a graph input comes before the first transpose; behind it, a convolution can absorb it.
+ */
+static tern_value *rise_above_pad(tern_builder *b, const tern_node *node, const tern_node *pad)
+{
+    layout back = layout_of(node);
+    tern_pad_attrs attrs = *(const tern_pad_attrs *)pad->attrs;
+    tern_value **inputs = tern_copy_inputs(b, pad);
+
+    if (!inputs)
+        return NULL;
+    inputs[0] = tern_emit_merged_transpose(b, inputs[0], perm_of(node));
+    back.perm = back.inverse;
+    move_entries(&back, attrs.before);
+    move_entries(&back, attrs.after);
+    return tern_emit_like(b, pad, &attrs, inputs);
+}
+
 static tern_value *settle_transpose(tern_builder *b, const tern_node *node)
 {
     tern_value *x = node->inputs[0];
@@ -216,6 +233,8 @@ static tern_value *settle_transpose(tern_builder *b, const tern_node *node)
 
     if (tern_transpose_is_free(&x->type, perm_of(node)))
         return tern_emit_reshape_as(b, x, node->outputs[0]);
+    if (tern_value_made_by(x, &tern_op_pad) && tern_value_sole_reader(x))
+        return rise_above_pad(b, node, x->producer);
     return earlier ? tern_merge_across_reshape(b, earlier, node) : NULL;
 }
 

@@ -24,7 +24,7 @@ static void remove_if_dead(tern_graph *graph, tern_node *node, int depth)
     }
 }
 
-static void apply_at(tern_builder *b, tern_rule rule, tern_node *node)
+static bool apply_at(tern_builder *b, tern_rule rule, tern_node *node)
 {
     tern_value *old = node->outputs[0];
 
@@ -32,21 +32,28 @@ static void apply_at(tern_builder *b, tern_rule rule, tern_node *node)
     b->source = node;
 
     tern_value *replacement = rule(b, node);
-    if (replacement && tern_builder_ok(b) && tern_type_equal(&replacement->type, &old->type)) {
+    const bool valid =
+        replacement && tern_builder_ok(b) && tern_type_equal(&replacement->type, &old->type);
+    if (valid) {
         tern_graph_replace(b->graph, old, replacement);
         remove_if_dead(b->graph, node, 0);
     }
     if (b->status != TERN_NO_MEMORY)
         b->status = TERN_OK;
+    return valid;
 }
 
-static void apply(tern_builder *b, tern_rule rule)
+/* Returns whether anything changed. */
+static bool apply(tern_builder *b, tern_rule rule)
 {
+    bool changed = false;
+
     for (tern_node *node = b->graph->first; node && tern_builder_ok(b); node = node->next) {
         if (node->n_outputs == 1 && !(node->op->flags & TERN_OP_OPAQUE))
-            apply_at(b, rule, node);
+            changed |= apply_at(b, rule, node);
     }
     tern_graph_prune(b->graph);
+    return changed;
 }
 
 tern_status tern_optimise(tern_graph *graph, const tern_options *options, tern_error *err)
@@ -63,6 +70,10 @@ tern_status tern_optimise(tern_graph *graph, const tern_options *options, tern_e
     apply(&b, tern_rule_recognise_attention);
 
     apply(&b, tern_rule_sink_transposes);
+    /* Sinking can bare the transposes around attention, and the one that then follows it may
+     * cancel. */
+    if (apply(&b, tern_rule_recognise_attention))
+        apply(&b, tern_rule_sink_transposes);
     apply(&b, tern_rule_settle_transposes);
     apply(&b, tern_rule_simplify);
     apply(&b, tern_rule_fuse);
