@@ -36,3 +36,4 @@ foreach name, tested : unit_tests
 endforeach
 
 subdir('cpu')
+subdir('runtime')

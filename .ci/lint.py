@@ -1,0 +1,113 @@
+"""Formatting, linters, the type checker, and the project's own rules on includes and exports."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+TOOLS = Path(sys.executable).parent
+
+# The folders that each folder may include from, besides itself.
+MAY_INCLUDE = {
+    "runtime": set(),
+    "parsers": {"runtime"},
+    "backends": {"runtime"},
+    "api": {"runtime", "parsers"},
+    "config": {"runtime", "parsers", "api"},
+    "daemon": {"runtime", "parsers", "api", "config"},
+}
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+
+
+def tracked(*patterns: str) -> list[str]:
+    names = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
+    return [name for name in names.splitlines() if (ROOT / name).exists()]
+
+
+def complaints(command: Sequence[str | Path]) -> str:
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return f"{command[0]} failed:\n{result.stdout}{result.stderr}" if result.returncode else ""
+
+
+def wrong_includes() -> str:
+    wrong = []
+    for name in tracked(*(f"{folder}/*.[ch]" for folder in MAY_INCLUDE)):
+        folder = name.split("/")[0]
+        for other in re.findall(r'^#include "(\w+)/', (ROOT / name).read_text(), re.MULTILINE):
+            if other in {*MAY_INCLUDE, "tests"} - {folder} - MAY_INCLUDE[folder]:
+                wrong.append(f"{name}: {folder}/ may not include from {other}/\n")
+    return "".join(wrong)
+
+
+def wrong_exports() -> str:
+    """The library exports exactly the listed symbols. None may ever leave the list."""
+    listed = set((ROOT / "runtime/exports.txt").read_text().split())
+    symbols = output_of("nm", "-D", "--defined-only", "-j", BUILD / "libtern.so")
+    different = sorted(listed ^ set(symbols.split()))
+    return f"libtern and runtime/exports.txt differ in {different}\n" if different else ""
+
+
+def header_commands() -> list[list[str | Path]]:
+    """Each public header compiles alone, as C and as C++."""
+    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Iruntime/include"]
+    return [
+        ["clang", *flags, "-x", language, header]
+        for header in tracked("runtime/include/*.h")
+        for language in ("c", "c++")
+    ]
+
+
+def tidy_commands() -> list[list[str | Path]]:
+    """One command per file, though kernels are compiled once per instruction set."""
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    by_file = {os.path.normpath(BUILD / entry["file"]): entry for entry in reversed(entries)}
+    database = BUILD / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(list(by_file.values())))
+
+    commands: list[list[str | Path]] = []
+    arm_flags = [
+        "--target=aarch64-linux-gnu",
+        "-march=armv8.6-a+fp16",
+        "-isystem",
+        "/usr/aarch64-linux-gnu/include",
+    ]
+    for name in tracked("*.c"):
+        command: list[str | Path] = ["clang-tidy", "--quiet", "--extra-arg=-w", name]
+        if str(ROOT / name) in by_file:
+            commands.append([*command, "-p", database])
+        elif "/x86/" not in name:
+            flags = arm_flags if "/arm/" in name else []
+            commands.append([*command, "--", "-D_GNU_SOURCE", "-I.", "-Iruntime/include", *flags])
+    return commands
+
+
+def main() -> int:
+    sources = [name for name in tracked("*.py") if not name.startswith("tests/")]
+    commands: list[list[str | Path]] = [
+        ["clang-format", "--dry-run", "--Werror", *tracked("*.c", "*.h")],
+        [TOOLS / "ruff", "check", *tracked("*.py")],
+        [TOOLS / "ruff", "format", "--check", *tracked("*.py")],
+        [TOOLS / "mypy", "--config-file", ".ci/mypy.ini", *sources],
+        ["shellcheck", "-x", "dev", ".ci/run", *tracked("*.sh", "*.bash")],
+        *header_commands(),
+        *tidy_commands(),
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = [wrong_includes(), wrong_exports(), *pool.map(complaints, commands)]
+    print("".join(found), end="")
+    print(f"lint: {found.count('')} passed, {len(found) - found.count('')} failed")
+    return 1 if any(found) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,72 @@
+"""The real models in ../shared/corpus, through that folder's own checker."""
+
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from support import CORPUS, TERN, needs_shared, tern
+
+pytestmark = needs_shared
+
+# Between them, each kind of kernel, at a size that an emulator runs in seconds.
+SMALL = [
+    "anomaly-autoencoder-int8",
+    "blazeface-short-range-fp16",
+    "dtln-*",
+    "kws-*",
+    "micro-speech-int8",
+    "mnist-*",
+    "mobilenet-v1-025-uint8",
+    "resnet8-*",
+    "silero-vad-if-lstm-float",
+    "vad-transformer-*",
+]
+
+
+def check(patterns, *flags):
+    command = [sys.executable, CORPUS / "check", shlex.join(TERN), *patterns, "--", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.sanitized
+def test_default_backends():
+    check([])
+
+
+def test_ref():
+    check([], "--backends", "ref")
+
+
+@pytest.mark.threads
+def test_more_threads_than_cores():
+    check(SMALL, "--threads", "5")
+
+
+@pytest.mark.emulated
+def test_small_models():
+    check(SMALL, "--threads", "1")
+
+
+@pytest.mark.parametrize("level", ["portable", "avx2", "avx-vnni", "avx512", "neon", "dotprod"])
+def test_each_cpu_level(level):
+    model = CORPUS / "mnist-cnn-float" / "model.onnx"
+    if tern("inspect", model, "--cpu-level", level).returncode:
+        pytest.skip("a level of another architecture")
+    check([], "--cpu-level", level)
+
+
+@pytest.mark.parametrize(
+    ("name", "mergeable"),
+    [
+        ("vad-transformer-float", True),
+        ("ppocr-text-direction-float", True),
+        ("vad-transformer-dynamic-int8", False),
+        ("silero-vad-sequence-float", False),
+    ],
+)
+def test_which_models_merge(name, mergeable):
+    result = tern("inspect", CORPUS / name / "model.onnx", "--json")
+    assert json.loads(result.stdout)["mergeable"] is mergeable

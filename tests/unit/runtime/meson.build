@@ -1,0 +1,27 @@
+test_graphs = static_library(
+  'test_graphs',
+  'graphs.c',
+  dependencies: [check, lib_internal],
+  build_by_default: false,
+)
+
+# By name, the suites besides 'unit'.
+runtime_tests = {
+  'arena': [],
+  'cores': [],
+  'jobs': ['threads'],
+  'passes': [],
+  'pool': ['threads'],
+  'random_graphs': [],
+}
+
+foreach name, suites : runtime_tests
+  program = executable(
+    'runtime_' + name,
+    name + '_test.c',
+    link_with: [test_graphs, unit_main],
+    dependencies: [check, lib_internal],
+    build_by_default: false,
+  )
+  test('runtime/' + name, program, suite: ['unit'] + suites, timeout: 300)
+endforeach
