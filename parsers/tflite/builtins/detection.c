@@ -5,6 +5,7 @@
 
 #include "parsers/common/flexbuffer.h"
 #include "parsers/tflite/builtins/builtin.h"
+#include "runtime/ops/nms.h"
 
 #define DEFAULT_DETECTIONS_PER_CLASS 100
 
@@ -57,7 +58,41 @@ static tern_value *post_process(const tflite_call *call)
     return results[0];
 }
 
+static tern_value *pad_end(tern_builder *b, tern_value *x, int64_t length)
+{
+    return tern_emit(b, &tern_op_pad, &(tern_pad_attrs){.after = {length - x->type.dims[0]}}, 1,
+                     &x);
+}
+
+/* (boxes, scores, limit, overlap, least score, sigma?) -> (indices, scores?, count), padded with
+ * zeros to the limit. The variant says whether the optional parts are there. */
+static tern_value *non_max_suppression(const tflite_call *call)
+{
+    tern_builder *b = call->b;
+    const tern_nms_attrs attrs = {
+        .max_per_class = tern_builder_int(b, call->in[2], 0),
+        .drops_at_limit = true,
+    };
+    tern_value *operands[] = {NULL, NULL, call->in[3], call->in[4],
+                              call->variant ? call->in[5] : NULL};
+    tern_value *results[3];
+
+    if (attrs.max_per_class < 0)
+        return tern_builder_fail(b, TERN_INVALID, "the limit on boxes is negative");
+    operands[0] = tern_emit_unsqueeze(b, call->in[0], 1);
+    operands[1] = tern_emit_unsqueeze(b, call->in[1], 3);
+    tern_emit_all(b, &tern_op_nms, &attrs, 5, operands, results);
+
+    tern_value *indices = tern_emit_squeeze(b, tern_emit_narrow(b, results[0], 1, 2, 1), 1u << 1);
+    if (call->variant)
+        tern_tflite_set_output(call, 1, pad_end(b, results[1], attrs.max_per_class));
+    tern_tflite_set_output(call, 1 + call->variant, results[2]);
+    return pad_end(b, indices, attrs.max_per_class);
+}
+
 const tflite_builtin tern_tflite_detection[] = {
+    {"NON_MAX_SUPPRESSION_V4", non_max_suppression, 5, TFLITE_VIA_FLOAT, .variant = false},
+    {"NON_MAX_SUPPRESSION_V5", non_max_suppression, 6, TFLITE_VIA_FLOAT, .variant = true},
     {"TFLite_Detection_PostProcess", post_process, 3, .quant = TFLITE_MOVES},
     {.name = NULL},
 };
