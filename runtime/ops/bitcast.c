@@ -42,7 +42,7 @@ static int follow_axis(const tern_node *node, int input, int axis, int output)
 }
 
 const tern_op tern_op_bitcast = {
-    .name = "Bitcast",
+    .name = "bitcast",
     .summary = "Reads the bytes of a tensor as elements of another type and size.",
     .flags = TERN_OP_TAKES_HALVES,
     .attrs_size = sizeof(tern_cast_attrs),

@@ -413,7 +413,7 @@ static double flops(const tern_node *node)
 }
 
 const tern_op tern_op_detection = {
-    .name = "Detection",
+    .name = "detection",
     .summary = "Decodes an SSD detector's boxes and keeps the best of those that overlap.",
     .attrs_size = sizeof(tern_detection_attrs),
     .min_inputs = 3,

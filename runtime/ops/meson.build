@@ -2,6 +2,7 @@ lib_sources += files(
   'attention.c',
   'binary.c',
   'bitcast.c',
+  'coarsen.c',
   'conv.c',
   'detection.c',
   'determinant.c',

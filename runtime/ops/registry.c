@@ -1,4 +1,5 @@
 #include "runtime/ops/bitcast.h"
+#include "runtime/ops/coarsen.h"
 #include "runtime/ops/detection.h"
 #include "runtime/ops/determinant.h"
 #include "runtime/ops/nms.h"
@@ -46,6 +47,7 @@ static const tern_op *const core_ops[] = {
     &tern_op_dft,
     /* Needed by one format only. */
     &tern_op_bitcast,
+    &tern_op_coarsen,
     &tern_op_detection,
     &tern_op_nms,
     &tern_op_unique,

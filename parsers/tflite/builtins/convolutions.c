@@ -5,6 +5,7 @@
 #include "parsers/common/flexbuffer.h"
 #include "parsers/tflite/builtins/builtin.h"
 #include "runtime/base/numbers.h"
+#include "runtime/ops/coarsen.h"
 
 enum {
     PADDING_SAME,
@@ -13,11 +14,13 @@ enum {
 enum {
     DENSE_ACTIVATION,
     DENSE_WEIGHTS_FORMAT,
-    DENSE_KEEP_DIMS
+    DENSE_KEEP_DIMS,
+    DENSE_ASYMMETRIC
 };
 enum {
     MATMUL_TRANSPOSE_A,
-    MATMUL_TRANSPOSE_B
+    MATMUL_TRANSPOSE_B,
+    MATMUL_ASYMMETRIC
 };
 enum {
     POOL_FILTER_W = 3,
@@ -75,6 +78,16 @@ static bool has_native_weights(const tern_value *x, const tern_value *weights, i
     return type->dtype == TERN_INT8 || (type->dtype == TERN_UINT8 && x->type.dtype == TERN_UINT8);
 }
 
+/* With dynamic-range weights TFLite rounds x to 8 bits on each run, block by block from `axis` on.
+ * Through many layers that moves a result by several percent, so it is part of the answer. */
+static tern_value *round_for_weights(tern_builder *b, tern_value *x, const tern_value *weights,
+                                     int axis, bool asymmetric)
+{
+    if (x->type.dtype != TERN_FLOAT32 || !tern_type_is_quantised(&weights->type))
+        return x;
+    return tern_emit(b, &tern_op_coarsen, &(tern_coarsen_attrs){axis, asymmetric}, 1, &x);
+}
+
 /* Readies (x, weights, bias) for a core operator: as they are if it has quantised arithmetic for
  * them, and otherwise as real numbers. Weights are constants, so that costs nothing per run. */
 static tern_requant prepare_product(const tflite_call *call, tern_value *operands[3],
@@ -124,6 +137,7 @@ static tern_value *convolve(const tflite_call *call, const window_slots *slots, 
     attrs.groups = (int32_t)(x->dims[rank - 1] / per_group);
     for (int i = 0; i < slots->n_axes && is_same_padded(call); i++)
         tern_window_pad_same(b, &attrs.window, i, x->dims[1 + i], weights->type.dims[1 + i], false);
+    operands[0] = round_for_weights(b, operands[0], weights, 1, weights->type.quant.channels > 0);
     attrs.result = prepare_product(call, operands, 0, attrs.activation);
     return tern_emit(b, &tern_op_conv, &attrs, 3, operands);
 }
@@ -173,6 +187,7 @@ static tern_value *convolve_transposed(const tflite_call *call, tern_value *oper
         window->pad_after[i] = (int32_t)after;
     }
     attrs.groups = 1;
+    operands[0] = round_for_weights(b, operands[0], operands[1], 1, true);
     attrs.result = prepare_product(call, operands, 0, attrs.activation);
     return tern_emit(b, &tern_op_conv_transpose, &attrs, 3, operands);
 }
@@ -257,6 +272,8 @@ static tern_value *fully_connected(const tflite_call *call)
         operands[0] =
             tern_emit_reshape(b, operands[0], 2, (int64_t[]){tern_type_count(x) / depth, depth});
 
+    operands[0] = round_for_weights(b, operands[0], operands[1], operands[0]->type.rank - 1,
+                                    tern_tflite_int(call, DENSE_ASYMMETRIC) != 0);
     attrs.result = prepare_product(call, operands, 0, attrs.activation);
     tern_value *y = tern_emit(b, &tern_op_matmul, &attrs, 3, operands);
     return keeps_dims && x->rank < 2 ? tern_emit_squeeze(b, y, 1) : y;
@@ -275,6 +292,10 @@ static tern_value *batch_matmul(const tflite_call *call)
         for (int i = 0; i < 2; i++)
             operands[i] = tern_emit_cast(call->b, operands[i], TERN_INT32);
     }
+    if (!attrs.transpose_a)
+        operands[0] =
+            round_for_weights(call->b, operands[0], operands[1], operands[0]->type.rank - 1,
+                              tern_tflite_int(call, MATMUL_ASYMMETRIC) != 0);
     attrs.result = prepare_product(call, operands, operands[1]->type.rank - 1 - attrs.transpose_b,
                                    attrs.activation);
     return tern_emit(call->b, &tern_op_matmul, &attrs, 2, operands);
@@ -361,8 +382,8 @@ const tflite_builtin tern_tflite_convolutions[] = {
     {"TRANSPOSE_CONV", transpose_conv, 3, TFLITE_NATIVE, "biib", 2, .wide_scales = true},
     {"CONV_3D_TRANSPOSE", transpose_conv, 3, TFLITE_NATIVE, "biiibiii", 3, .wide_scales = true},
     {"Convolution2DTransposeBias", transpose_conv_bias, 2, TFLITE_NATIVE, .wide_scales = true},
-    {"FULLY_CONNECTED", fully_connected, 2, TFLITE_NATIVE, "bbb", .wide_scales = true},
-    {"BATCH_MATMUL", batch_matmul, 2, TFLITE_NATIVE, "bb", .wide_scales = true},
+    {"FULLY_CONNECTED", fully_connected, 2, TFLITE_NATIVE, "bbbb", .wide_scales = true},
+    {"BATCH_MATMUL", batch_matmul, 2, TFLITE_NATIVE, "bbb", .wide_scales = true},
     {"AVERAGE_POOL_2D", pool_2d, 1, TFLITE_NATIVE, "biiiib", .variant = TERN_POOL_AVERAGE},
     {"MAX_POOL_2D", pool_2d, 1, TFLITE_NATIVE, "biiiib", .variant = TERN_POOL_MAX},
     {"L2_POOL_2D", l2_pool_2d, 1, TFLITE_VIA_FLOAT, "biiiib", .variant = TERN_POOL_AVERAGE},

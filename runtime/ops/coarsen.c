@@ -1,0 +1,134 @@
+#include "runtime/ops/coarsen.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Inner loops have this fixed length, which compilers turn into vectors. */
+#define LANES 8
+
+typedef struct {
+    float scale;
+    float inverse;
+    float lowest; /* In steps from 0. */
+    float highest;
+} grid;
+
+/* The range of x and 0. */
+static void find_range(const float *x, int64_t count, float *low, float *high)
+{
+    float lows[LANES] = {0};
+    float highs[LANES] = {0};
+    int64_t start = 0;
+
+    for (; start + LANES <= count; start += LANES) {
+        const float *block = x + start;
+
+        for (int i = 0; i < LANES; i++) {
+            lows[i] = block[i] < lows[i] ? block[i] : lows[i];
+            highs[i] = block[i] > highs[i] ? block[i] : highs[i];
+        }
+    }
+    *low = 0;
+    *high = 0;
+    for (; start < count; start++) {
+        *low = x[start] < *low ? x[start] : *low;
+        *high = x[start] > *high ? x[start] : *high;
+    }
+    for (int i = 0; i < LANES; i++) {
+        *low = lows[i] < *low ? lows[i] : *low;
+        *high = highs[i] > *high ? highs[i] : *high;
+    }
+}
+
+static grid choose_grid(float low, float high, bool asymmetric)
+{
+    if (!asymmetric) {
+        const float reach = fmaxf(-low, high);
+
+        return (grid){reach / INT8_MAX, INT8_MAX / reach, -INT8_MAX, INT8_MAX};
+    }
+
+    const double scale = ((double)high - low) / UINT8_MAX;
+    const float lowest = INT8_MIN - (float)round(INT8_MIN - low / scale);
+    return (grid){(float)scale, 1 / (float)scale, lowest, lowest + UINT8_MAX};
+}
+
+/* Ties go away from zero. The zero point only moves the bounds: adding it would cost precision.
+ * The cast is safe after the clamp, which takes NaN too. */
+static inline float snap(float x, grid g)
+{
+    float steps = x * g.inverse;
+
+    steps += copysignf(0.5f, steps);
+    steps = steps > g.lowest ? steps : g.lowest;
+    steps = steps < g.highest ? steps : g.highest;
+    return (float)(int32_t)steps * g.scale;
+}
+
+static void coarsen_block(const float *x, float *y, int64_t count, bool asymmetric)
+{
+    float low;
+    float high;
+    int64_t start = 0;
+
+    find_range(x, count, &low, &high);
+    const grid g = choose_grid(low, high, asymmetric);
+    if (!isnormal(g.scale)) {
+        memmove(y, x, (size_t)count * sizeof *x);
+        return;
+    }
+    for (; start + LANES <= count; start += LANES) {
+        float block[LANES];
+
+        for (int i = 0; i < LANES; i++)
+            block[i] = snap(x[start + i], g);
+        memcpy(y + start, block, sizeof block);
+    }
+    for (; start < count; start++)
+        y[start] = snap(x[start], g);
+}
+
+static tern_status reference(const tern_node *node, const tern_buffers *buffers, tern_error *err)
+{
+    const tern_coarsen_attrs *attrs = node->attrs;
+    const tern_type *type = &node->inputs[0]->type;
+    const int64_t total = tern_type_count(type);
+    const int64_t length = tern_type_span(type, attrs->axis, type->rank);
+
+    (void)err;
+    for (int64_t at = 0; at < total; at += length)
+        coarsen_block((const float *)buffers->inputs[0] + at, (float *)buffers->outputs[0] + at,
+                      length, attrs->asymmetric);
+    return TERN_OK;
+}
+
+static tern_status infer(const tern_node *node, tern_type *outputs, tern_error *err)
+{
+    const tern_coarsen_attrs *attrs = node->attrs;
+    const tern_type *x = &node->inputs[0]->type;
+
+    if (x->dtype != TERN_FLOAT32 || attrs->axis < 0 || attrs->axis > x->rank)
+        return tern_fail(err, TERN_BAD_MODEL, "%s is not float32 with an axis %d",
+                         tern_type_format(x).text, attrs->axis);
+    outputs[0] = *x;
+    return TERN_OK;
+}
+
+static int follow_axis(const tern_node *node, int input, int axis, int output)
+{
+    (void)input;
+    (void)output;
+    return axis < ((const tern_coarsen_attrs *)node->attrs)->axis ? axis : -1;
+}
+
+const tern_op tern_op_coarsen = {
+    .name = "coarsen",
+    .summary = "Rounds each row to 256 levels across its range, as dynamic-range models expect.",
+    .attrs_size = sizeof(tern_coarsen_attrs),
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .n_outputs = 1,
+    .infer = infer,
+    .reference = reference,
+    .follow_axis = follow_axis,
+};
