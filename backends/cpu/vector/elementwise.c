@@ -140,43 +140,16 @@ static void add_binary(chain_builder *b, tern_binary_kind kind, int x, int y)
     b->cost += kind == TERN_BINARY_POW ? 200 : 4;
 }
 
-/* Returns false unless the exponent is a constant that has a cheaper way. */
-static bool add_simple_power(chain_builder *b, const tern_node *node)
-{
-    double exponent;
-
-    if (!tern_value_scalar(node->inputs[1], &exponent))
-        return false;
-
-    const int x = operand_for(b, node->inputs[0]);
-    if (exponent == 2 || exponent == 4 || (exponent == 3 && x != CARRIED)) {
-        add_binary(b, TERN_BINARY_MUL, x, x);
-        if (exponent > 2)
-            add_binary(b, TERN_BINARY_MUL, CARRIED, exponent == 3 ? x : CARRIED);
-    } else if (exponent == 1) {
-        add_unary(b, (tern_unary){.kind = TERN_UNARY_IDENTITY}, x);
-    } else if (exponent == -1) {
-        add_unary(b, (tern_unary){.kind = TERN_UNARY_RECIPROCAL}, x);
-    } else if (exponent == 0.5 || exponent == -0.5) {
-        add_unary(b, (tern_unary){.kind = exponent > 0 ? TERN_UNARY_SQRT : TERN_UNARY_RSQRT}, x);
-    } else {
-        return false;
-    }
-    return true;
-}
-
-/* Adds at most three links and three operands. */
+/* Adds at most two links and three operands. */
 static void add_node(chain_builder *b, const tern_node *node)
 {
     if (node->op == &tern_op_unary) {
         add_unary(b, *(const tern_unary *)node->attrs, operand_for(b, node->inputs[0]));
     } else if (node->op == &tern_op_binary) {
         const tern_binary_attrs *attrs = node->attrs;
+        const int x = operand_for(b, node->inputs[0]);
 
-        if (attrs->kind != TERN_BINARY_POW || !add_simple_power(b, node)) {
-            const int x = operand_for(b, node->inputs[0]);
-            add_binary(b, attrs->kind, x, operand_for(b, node->inputs[1]));
-        }
+        add_binary(b, attrs->kind, x, operand_for(b, node->inputs[1]));
         add_unary(b, attrs->activation, CARRIED);
     } else {
         chain_link *link = &b->links[b->n_links++];
@@ -216,7 +189,7 @@ static tern_node *next_in_chain(const tern_cpu *cpu, const tern_compiler *compil
     const tern_type *type = &b->carried->type;
     tern_node *next = tern_step_follower(compiler, b->carried);
 
-    if (!next || type->dtype != TERN_FLOAT32 || b->n_links + 3 > MOST_LINKS ||
+    if (!next || type->dtype != TERN_FLOAT32 || b->n_links + 2 > MOST_LINKS ||
         b->n_values + TERN_MAP_INPUTS >= TERN_TILING_OPERANDS)
         return NULL;
     if (next->op != &tern_op_unary && next->op != &tern_op_binary && next->op != &tern_op_select)
