@@ -205,12 +205,37 @@ static void step_lstm(const tern_cell_run *r, const float *x)
     clip(r, (tern_span){r->h, cell->state, false}, cell->state, cell->attrs->projection_clip);
 }
 
+static bool is_usual_lstm(const tern_cell_run *r)
+{
+    const tern_recurrent_attrs *attrs = r->cell->attrs;
+
+    return attrs->activations[0].kind == TERN_UNARY_SIGMOID &&
+           attrs->activations[1].kind == TERN_UNARY_TANH &&
+           attrs->activations[2].kind == TERN_UNARY_TANH && !attrs->coupled &&
+           attrs->gate_clip == 0 && !r->cell->projection &&
+           !r->operands[TERN_RECURRENT_BIAS].data && !r->operands[TERN_RECURRENT_PEEPHOLE].data &&
+           !r->operands[TERN_RECURRENT_NORM].data;
+}
+
+static void step_usual_lstm(const tern_cell_run *r, const float *x)
+{
+    const tern_cell *cell = r->cell;
+    const float limit = cell->attrs->cell_clip > 0 ? cell->attrs->cell_clip : INFINITY;
+
+    start_gates(r, x, cell->width);
+    for (int64_t row = 0; row < r->rows; row++)
+        cell->product->finish_lstm(r->gates + row * cell->width, cell->hidden, limit,
+                                   r->c + row * cell->hidden, r->h + row * cell->hidden);
+}
+
 void tern_cell_step(const tern_cell_run *run, const float *x)
 {
     if (run->cell->attrs->cell == TERN_CELL_RNN)
         step_rnn(run, x);
     else if (run->cell->attrs->cell == TERN_CELL_GRU)
         step_gru(run, x);
+    else if (is_usual_lstm(run))
+        step_usual_lstm(run, x);
     else
         step_lstm(run, x);
 }

@@ -1,4 +1,5 @@
 #include "backends/cpu/vector/operators.h"
+#include "runtime/ops/nms.h"
 
 static const struct {
     const tern_op *op;
@@ -25,6 +26,8 @@ static const struct {
     {&tern_op_resize, &tern_vector_resize},
     {&tern_op_recurrent, &tern_vector_recurrent},
     {&tern_op_dft, &tern_vector_dft},
+    {&tern_op_nms, &tern_vector_nms},
+    {&tern_op_non_zero, &tern_vector_non_zero},
 };
 
 bool tern_vector_decline(tern_error *why_not, const char *reason)

@@ -7,6 +7,8 @@ lib_sources += files(
   'family.c',
   'gather.c',
   'layer_norm.c',
+  'nms.c',
+  'non_zero.c',
   'pad.c',
   'pool.c',
   'range.c',
@@ -21,6 +23,7 @@ lib_sources += files(
 cpu_kernels += {
   'sources': files(
     'kernels/blend.c',
+    'kernels/boxes.c',
     'kernels/convert.c',
     'kernels/fold.c',
     'kernels/fourier.c',

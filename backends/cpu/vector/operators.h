@@ -20,6 +20,8 @@ extern const tern_cpu_family tern_vector_layer_norm;
 extern const tern_cpu_family tern_vector_resize;
 extern const tern_cpu_family tern_vector_recurrent;
 extern const tern_cpu_family tern_vector_dft;
+extern const tern_cpu_family tern_vector_nms;
+extern const tern_cpu_family tern_vector_non_zero;
 
 /* Gives `reason` and returns false. */
 bool tern_vector_decline(tern_error *why_not, const char *reason);

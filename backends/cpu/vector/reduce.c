@@ -120,7 +120,7 @@ static arg_reducer plan_arg(const tern_cpu *cpu, const tern_node *node)
 
     if (type->dtype == TERN_FLOAT32 && r.shape.length <= TERN_ARG_LONGEST)
         r.kernel = r.shape.inner == 1 ? kernels->arg_rows : kernels->arg_columns;
-    else if (r.size == 1 && r.shape.inner == 1 && r.shape.length <= TERN_ARG_LONGEST_BYTES)
+    else if (r.size == 1 && r.shape.inner == 1)
         r.kernel = type->dtype == TERN_INT8 ? kernels->arg_rows_i8 : kernels->arg_rows_u8;
     return r;
 }

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "runtime/ops/nms.h"
 #include "tests/unit/cpu/harness.h"
 
 /* Around the edges of every level's vectors and blocks. */
@@ -189,6 +190,42 @@ START_TEST(global_average_is_a_reduction)
 }
 END_TEST
 
+/* Whole numbers, so that scores tie and overlaps meet the limit exactly. */
+static void make_whole(int index, const tern_type *type, void *data, const void *user)
+{
+    (void)user;
+    for (int64_t i = 0; index < 2 && i < tern_type_count(type); i++)
+        ((float *)data)[i] = rintf(((float *)data)[i]);
+}
+
+START_TEST(suppressions)
+{
+    for (int32_t flags = 0; flags < 12; flags++) {
+        const tern_nms_attrs attrs = {flags % 3 ? 1000 : 5, flags & 1, flags >> 1 & 1};
+
+        check_node(&tern_op_nms, &attrs,
+                   (kernel_case){
+                       .n_inputs = 2 + flags / 4,
+                       .n_outputs = 3,
+                       .inputs = {FLOATS(2, lengths[_i], 4), FLOATS(2, 3, lengths[_i]), FLOATS(1),
+                                  FLOATS(1)},
+                       .ranges = {{0, 6}, {-20, 20}, {0.25, 0.25}, {-10, -10}},
+                       .adjust = make_whole,
+                   });
+    }
+}
+END_TEST
+
+START_TEST(true_elements_are_listed)
+{
+    const tern_type types[] = {TYPE_OF(TERN_BOOL, 77), TYPE_OF(TERN_BOOL, 3, 1, 4, 9)};
+
+    for (int i = 0; i < 4; i++)
+        check_node(&tern_op_non_zero, NULL,
+                   (kernel_case){.n_outputs = 2, .inputs = {types[i / 2]}, .ranges = {{i % 2, 1}}});
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, reductions, 0, LENGTHS);
@@ -200,4 +237,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, layer_norm_survives_a_large_mean);
     tcase_add_loop_test(tests, pools, 0, 5);
     tcase_add_test(tests, global_average_is_a_reduction);
+    tcase_add_loop_test(tests, suppressions, 0, LENGTHS);
+    tcase_add_test(tests, true_elements_are_listed);
 }

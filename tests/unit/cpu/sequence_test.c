@@ -34,7 +34,7 @@ static unsigned maybe(int input)
     return (unsigned)random_between(0, 1) << input;
 }
 
-static layer random_layer(tern_cell_kind cell, int64_t hidden)
+static layer random_layer(tern_cell_kind cell, int64_t hidden, bool usual)
 {
     const tern_unary sigmoid = {.kind = TERN_UNARY_SIGMOID};
     const tern_unary tanh = {.kind = TERN_UNARY_TANH};
@@ -45,6 +45,11 @@ static layer random_layer(tern_cell_kind cell, int64_t hidden)
     };
 
     l.present = maybe(TERN_RECURRENT_LENGTHS);
+    if (usual) {
+        l.present |= 1U << TERN_RECURRENT_C;
+        l.attrs.cell_clip = 0.6f * (float)random_between(0, 1);
+        return l;
+    }
     l.present |= maybe(TERN_RECURRENT_BIAS);
     l.attrs.reverse = (int32_t)random_between(0, 1);
     l.attrs.gate_clip = (float)random_between(0, 1);
@@ -71,7 +76,7 @@ START_TEST(recurrent_layers)
     static const int64_t sizes[] = {5, 16, 21, 67};
 
     for (int round = 0; round < 28; round++) {
-        const layer l = random_layer((tern_cell_kind)_i, sizes[round % 4]);
+        const layer l = random_layer((tern_cell_kind)_i, sizes[round % 4], round % 5 == 0);
         const int64_t batch = 1 + round % 7;
 
         check_case(&(kernel_case){
@@ -96,8 +101,7 @@ START_TEST(fourier_transforms)
 
     for (size_t i = 0; i < TERN_COUNT_OF(lengths); i++) {
         const int64_t parts = 1 + _i % 2;
-        const tern_dft_attrs attrs = {(int32_t)(parts == 1 ? lengths[i] / 2 + 1 : lengths[i]),
-                                      _i / 2};
+        const tern_dft_attrs attrs = {(int32_t)(_i == 0 ? lengths[i] / 2 + 1 : lengths[i]), _i / 2};
 
         check_node(&tern_op_dft, &attrs,
                    (kernel_case){.inputs = {FLOATS(i % 2 ? 19 : 1, lengths[i], parts)},

@@ -8,6 +8,7 @@
 #define CHAINS 4
 /* A running sum takes this many terms before it joins the total, which keeps long sums accurate. */
 #define STRETCH 128
+#define BYTE_BLOCK 16
 
 TERN_INLINE vfloat neutral(tern_reduce_kind kind)
 {
@@ -220,34 +221,40 @@ static void arg_rows(const tern_arg_task *t)
     }
 }
 
-/* Finds the largest of keys that hold a byte above its position. Flipping bits turns the other
- * orders into that one. */
-TERN_INLINE void arg_rows_of_bytes(bool is_signed, const tern_arg_task *task)
+/* `block` is constant, so that the compiler makes vectors of it. The last overlaps. */
+TERN_INLINE uint8_t largest_byte(const uint8_t *x, int64_t length, uint8_t flip, int block)
+{
+    uint8_t lanes[BYTE_BLOCK] = {0};
+    uint8_t largest = 0;
+
+    for (int64_t done = 0; done < length; done += block) {
+        const uint8_t *next = x + tern_min(done, length - block);
+
+        for (int i = 0; i < block; i++) {
+            const uint8_t flipped = next[i] ^ flip;
+            lanes[i] = flipped > lanes[i] ? flipped : lanes[i];
+        }
+    }
+    for (int i = 0; i < block; i++)
+        largest = lanes[i] > largest ? lanes[i] : largest;
+    return largest;
+}
+
+/* Flipping bits turns every order into that of the largest unsigned byte. */
+static void arg_rows_of_bytes(bool is_signed, const tern_arg_task *task)
 {
     const tern_arg_task t = *task;
-    const int32_t value_flip = (is_signed ? 0x80 : 0) ^ (t.attrs->smallest ? 0xff : 0);
-    const int32_t flip = value_flip << 16 | (t.attrs->last_of_equals ? 0 : 0xffff);
-    vint lanes;
+    const uint8_t flip = (is_signed ? 0x80 : 0) ^ (t.attrs->smallest ? 0xff : 0);
 
-    for (int lane = 0; lane < VF_LANES; lane++)
-        lanes[lane] = lane;
     for (int64_t row = 0; row < t.count; row++) {
         const uint8_t *x = (const uint8_t *)t.from + row * t.pitch;
-        int64_t best = 0;
+        const uint8_t best =
+            flip ^ (t.length >= BYTE_BLOCK ? largest_byte(x, t.length, flip, BYTE_BLOCK)
+                                           : largest_byte(x, t.length, flip, 1));
+        const uint8_t *found =
+            t.attrs->last_of_equals ? memrchr(x, best, t.length) : memchr(x, best, t.length);
 
-        if (t.length >= VF_LANES) {
-            vfloat keys = vf_zero();
-
-            for (int64_t done = 0; done < t.length; done += VF_LANES) {
-                const int32_t i = (int32_t)tern_min(done, t.length - VF_LANES);
-                keys = vf_max(keys, vf_from_int((vi_load_u8(x + i) << 16 | (lanes + i)) ^ flip));
-            }
-            best = (int64_t)vf_largest(keys);
-        } else {
-            for (int32_t i = 0; i < t.length; i++)
-                best = tern_max(best, (x[i] << 16 | i) ^ flip);
-        }
-        t.to[row] = (best ^ flip) & 0xffff;
+        t.to[row] = found - x;
     }
 }
 

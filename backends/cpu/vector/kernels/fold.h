@@ -29,9 +29,8 @@ typedef struct {
 typedef void (*tern_arg_fn)(const tern_arg_task *task);
 
 #define TERN_FOLD_KINDS (TERN_REDUCE_PRODUCT + 1)
-/* Positions are kept in floats, beside a byte's value in the byte kernels. */
+/* The float kernels keep positions in floats. */
 #define TERN_ARG_LONGEST (1 << 24)
-#define TERN_ARG_LONGEST_BYTES (1 << 16)
 
 typedef struct {
     /* By tern_reduce_kind: one result for each row, or for each column. NaN spreads. */

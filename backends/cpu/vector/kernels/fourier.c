@@ -10,12 +10,23 @@ typedef struct {
 } vcomplex;
 
 typedef struct {
+    float re;
+    float im;
+} root;
+
+typedef struct {
     const vcomplex *from;
     vcomplex *to;
     int64_t length;
     int64_t stride;
-    const float *roots;
+    const root *roots;
+    int64_t root_step;
 } stage;
+
+TERN_INLINE const root *root_at(stage s, int64_t power)
+{
+    return s.roots + power * s.root_step;
+}
 
 TERN_INLINE vcomplex plus(vcomplex a, vcomplex b)
 {
@@ -27,18 +38,15 @@ TERN_INLINE vcomplex minus(vcomplex a, vcomplex b)
     return (vcomplex){a.re - b.re, a.im - b.im};
 }
 
-TERN_INLINE vcomplex turn(vcomplex a, const float *roots, int64_t power)
+TERN_INLINE vcomplex turn(vcomplex a, const root *by)
 {
-    const float re = roots[2 * power];
-    const float im = roots[2 * power + 1];
-
-    return (vcomplex){a.re * re - a.im * im, a.re * im + a.im * re};
+    return (vcomplex){a.re * by->re - a.im * by->im, a.re * by->im + a.im * by->re};
 }
 
 static void split_in_four(stage s)
 {
     const int64_t part = s.length / 4 * s.stride;
-    const float quarter = s.roots[2 * part + 1]; /* The root is i or -i there. */
+    const float quarter = root_at(s, part)->im; /* The root is i or -i there. */
 
     for (int64_t p = 0; p < part; p += s.stride) {
         for (int64_t q = 0; q < s.stride; q++) {
@@ -51,9 +59,9 @@ static void split_in_four(stage s)
             const vcomplex turned = {odd_gap.im * -quarter, odd_gap.re * quarter};
 
             y[0] = plus(even_sum, odd_sum);
-            y[s.stride] = turn(plus(even_gap, turned), s.roots, p);
-            y[2 * s.stride] = turn(minus(even_sum, odd_sum), s.roots, 2 * p);
-            y[3 * s.stride] = turn(minus(even_gap, turned), s.roots, 3 * p);
+            y[s.stride] = turn(plus(even_gap, turned), root_at(s, p));
+            y[2 * s.stride] = turn(minus(even_sum, odd_sum), root_at(s, 2 * p));
+            y[3 * s.stride] = turn(minus(even_gap, turned), root_at(s, 3 * p));
         }
     }
 }
@@ -70,10 +78,10 @@ static void split(stage s, int64_t radix)
                 vcomplex sum = x[0];
 
                 for (int64_t j = 1, power = k; j < radix; j++) {
-                    sum = plus(sum, turn(x[j * part], s.roots, power * part));
+                    sum = plus(sum, turn(x[j * part], root_at(s, power * part)));
                     power += power + k < radix ? k : k - radix;
                 }
-                s.to[radix * p + k * s.stride + q] = turn(sum, s.roots, k * p);
+                s.to[radix * p + k * s.stride + q] = turn(sum, root_at(s, k * p));
             }
         }
     }
@@ -118,17 +126,37 @@ static int64_t next_radix(int64_t length)
     return radix;
 }
 
+/* Even and odd samples went in as real and imaginary parts. Their transforms are told apart by
+ * their symmetry, and joined. The result is twice the transform. */
+static void untangle(const vcomplex *mixed, const tern_fourier_task *t, vcomplex *to)
+{
+    const int64_t half = t->length / 2;
+
+    for (int64_t k = 0; k < t->bins; k++) {
+        const int64_t at = k < half ? k : k - half;
+        const vcomplex a = mixed[at];
+        const vcomplex b = mixed[at ? half - at : 0];
+        const vcomplex even = {a.re + b.re, a.im - b.im};
+        const vcomplex odd = {a.im + b.im, b.re - a.re};
+
+        to[k] = plus(even, turn(odd, (const root *)t->roots + k));
+    }
+}
+
 static void transform(const tern_fourier_task *t)
 {
+    const bool halves = t->parts == 1 && t->length % 2 == 0;
+    const int64_t total = halves ? t->length / 2 : t->length;
     vcomplex *now = t->scratch;
     vcomplex *next = now + t->length;
 
-    if (t->parts == 1)
+    if (t->parts == 1 && !halves)
         memset(now, 0, t->length * sizeof *now);
-    rows_to_lanes(t->from, t->rows, t->length * t->parts, (vfloat *)now, 2 / t->parts);
+    rows_to_lanes(t->from, t->rows, t->length * t->parts, (vfloat *)now, halves ? 1 : 2 / t->parts);
 
-    for (int64_t length = t->length; length > 1;) {
-        const stage s = {now, next, length, t->length / length, t->roots};
+    for (int64_t length = total; length > 1;) {
+        const stage s = {
+            now, next, length, total / length, (const root *)t->roots, t->length / total};
         const int64_t radix = next_radix(length);
 
         if (radix == 4)
@@ -139,7 +167,10 @@ static void transform(const tern_fourier_task *t)
         now = s.to;
         length /= radix;
     }
-    lanes_to_rows((const vfloat *)now, t->scale, t->rows, 2 * t->bins, t->to);
+    if (halves)
+        untangle(now, t, next);
+    lanes_to_rows((const vfloat *)(halves ? next : now), halves ? t->scale / 2 : t->scale, t->rows,
+                  2 * t->bins, t->to);
 }
 
 const tern_fourier_kernels TERN_AT_LEVEL(tern_fourier) = {VF_LANES, transform};

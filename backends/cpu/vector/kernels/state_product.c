@@ -1,6 +1,6 @@
 #include "backends/cpu/vector/kernels/state_product.h"
 
-#include "backends/cpu/simd.h"
+#include "backends/cpu/simd_math.h"
 
 #define VECTORS 4
 #define PANEL (VECTORS * VF_LANES)
@@ -71,4 +71,24 @@ static void multiply(const tern_state_product *product)
     }
 }
 
-const tern_state_kernels TERN_AT_LEVEL(tern_state) = {PANEL, multiply};
+static void finish_lstm(const float *gates, int64_t hidden, float cell_limit, float *c, float *h)
+{
+    for (int64_t i = 0; i < hidden; i += VF_LANES) {
+        const int64_t left = hidden - i;
+        const vfloat input = vf_sigmoid(vf_load_upto(gates + i, left));
+        const vfloat forget = vf_sigmoid(vf_load_upto(gates + hidden + i, left));
+        const vfloat candidate = vf_tanh(vf_load_upto(gates + 2 * hidden + i, left));
+        const vfloat memory = vf_fma(forget, vf_load_upto(c + i, left), input * candidate);
+
+        vf_store_upto(c + i, vf_clamp(memory, vf_set(-cell_limit), vf_set(cell_limit)), left);
+    }
+    /* A loop of its own, so that the core finds independent work in both. */
+    for (int64_t i = 0; i < hidden; i += VF_LANES) {
+        const int64_t left = hidden - i;
+        const vfloat output = vf_sigmoid(vf_load_upto(gates + 3 * hidden + i, left));
+
+        vf_store_upto(h + i, output * vf_tanh(vf_load_upto(c + i, left)), left);
+    }
+}
+
+const tern_state_kernels TERN_AT_LEVEL(tern_state) = {PANEL, multiply, finish_lstm};

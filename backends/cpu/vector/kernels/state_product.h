@@ -1,4 +1,4 @@
-/* A few states times a packed matrix, as recurrent cells need at every time step. */
+/* What recurrent cells need at every time step: above all, a few states times a packed matrix. */
 #pragma once
 
 #include "backends/cpu/cpu.h"
@@ -24,6 +24,8 @@ typedef struct {
 typedef struct {
     int64_t panel_width;
     void (*multiply)(const tern_state_product *product);
+    /* The rest of a time step for one row of the usual LSTM: sigmoid gates and tanh. */
+    void (*finish_lstm)(const float *gates, int64_t hidden, float cell_limit, float *c, float *h);
 } tern_state_kernels;
 
 TERN_SIMD_TABLES(tern_state_kernels, tern_state);

@@ -1,0 +1,27 @@
+/* The overlap of one box with many. */
+#pragma once
+
+#include "backends/cpu/cpu.h"
+
+enum {
+    TERN_BOX_TOP,
+    TERN_BOX_LEFT,
+    TERN_BOX_BOTTOM,
+    TERN_BOX_RIGHT,
+    TERN_BOX_AREA,
+    TERN_BOX_FIELDS
+};
+
+/* Field f of box i is fields[f * capacity + i]. */
+typedef struct {
+    float *fields;
+    int64_t capacity;
+    int64_t count;
+} tern_box_list;
+
+typedef struct {
+    /* Whether the intersection over union of `box` and any of the list is at least `least`. */
+    bool (*overlaps)(const tern_box_list *list, const float box[TERN_BOX_FIELDS], float least);
+} tern_box_kernels;
+
+TERN_SIMD_TABLES(tern_box_kernels, tern_box);
