@@ -48,15 +48,16 @@ TERN_INLINE const uint8_t *add_groups(tile *t, const uint8_t *const *starts, int
         x[1][p] = (int8x16_t)vzip2q_s64(upper, lower);
     }
     TERN_UNROLL
-    for (int group = 0; group < groups; group++) {
-        TERN_UNROLL
-        for (int c = 0; c < 2 * shape.vectors; c++) {
-            const int8x16_t w = vc_load(panel);
+    for (int i = 0; i < groups * shape.vectors; i++, panel += 2 * VB_BLOCK) {
+        const int group = i / shape.vectors;
+        const int8x16_t w[2] = {vc_load(panel), vc_load(panel + VB_BLOCK)};
 
-            TERN_UNROLL
-            for (int p = 0; p < pairs; p++)
-                t->sums[p][c] = vmmlaq_s32(t->sums[p][c], x[group][p], w);
-            panel += VB_BLOCK;
+        TERN_UNROLL
+        for (int j = 0; j < 2 * pairs; j++) {
+            vint *sums = &t->sums[j % pairs][i % shape.vectors * 2 + j / pairs];
+
+            *sums = vmmlaq_s32(*sums, x[group][j % pairs], w[j / pairs]);
+            VI_PIN(*sums);
         }
     }
     return panel;

@@ -26,21 +26,40 @@ TERN_INLINE bool tile_variant(const tern_q_multiplication *job)
     return job->has_lowest;
 }
 
-TERN_INLINE void add_products(vint sums[2], const int8x16_t x[2], const int8x16_t w[2],
-                              bool one_by_one)
+TERN_INLINE int16x8_t multiply_half(int8x16_t x, int8x16_t w, int half)
 {
-    int16x8_t low = vmull_s8(vget_low_s8(x[0]), vget_low_s8(w[0]));
-    int16x8_t high = vmull_high_s8(x[0], w[0]);
+    return half ? vmull_high_s8(x, w) : vmull_s8(vget_low_s8(x), vget_low_s8(w));
+}
 
-    if (one_by_one) {
-        sums[0] = vpadalq_s16(sums[0], vmull_s8(vget_low_s8(x[1]), vget_low_s8(w[1])));
-        sums[1] = vpadalq_s16(sums[1], vmull_high_s8(x[1], w[1]));
-    } else {
-        low = vmlal_s8(low, vget_low_s8(x[1]), vget_low_s8(w[1]));
-        high = vmlal_high_s8(high, x[1], w[1]);
+TERN_INLINE int16x8_t multiply_add_half(int16x8_t sums, int8x16_t x, int8x16_t w, int half)
+{
+    return half ? vmlal_high_s8(sums, x, w) : vmlal_s8(sums, vget_low_s8(x), vget_low_s8(w));
+}
+
+/* One row. Each stage is done for all columns before the next, which suits in-order cores. */
+TERN_INLINE void add_products(vint sums[TILE_VECTORS][2], const int8x16_t x[2],
+                              int8x16_t w[TILE_VECTORS][2], tile_shape shape)
+{
+    const bool one_by_one = shape.variant;
+    int16x8_t products[2 * TILE_VECTORS];
+
+    TERN_UNROLL
+    for (int group = 0; group < 2; group++) {
+        TERN_UNROLL
+        for (int i = 0; i < 2 * shape.vectors; i++) {
+            products[i] = group && !one_by_one
+                              ? multiply_add_half(products[i], x[group], w[i / 2][group], i % 2)
+                              : multiply_half(x[group], w[i / 2][group], i % 2);
+            VI_PIN(products[i]);
+        }
+        if (!group && !one_by_one)
+            continue;
+        TERN_UNROLL
+        for (int i = 0; i < 2 * shape.vectors; i++) {
+            sums[i / 2][i % 2] = vpadalq_s16(sums[i / 2][i % 2], products[i]);
+            VI_PIN(sums[i / 2][i % 2]);
+        }
     }
-    sums[0] = vpadalq_s16(sums[0], low);
-    sums[1] = vpadalq_s16(sums[1], high);
 }
 
 TERN_INLINE int8x16_t broadcast_group(const uint8_t *p)
@@ -59,20 +78,22 @@ TERN_INLINE void tile_add(tile *t, const uint8_t *const *starts, int64_t at, int
 
     do {
         int8x16_t w[TILE_VECTORS][2];
+        int8x16_t x[TILE_MOST_ROWS][2];
 
         TERN_UNROLL
         for (int v = 0; v < shape.vectors; v++) {
             w[v][0] = (int8x16_t)vld1q_u8(panel + v * VB_BLOCK);
             w[v][1] = (int8x16_t)vld1q_u8(panel + (shape.vectors + v) * VB_BLOCK);
         }
+        /* A row is loaded while the one before is multiplied. */
         TERN_UNROLL
-        for (int r = 0; r < shape.rows; r++) {
-            const int8x16_t x[2] = {broadcast_group(starts[r] + at),
-                                    broadcast_group(starts[r] + at + DEPTH_GROUP)};
-
-            TERN_UNROLL
-            for (int v = 0; v < shape.vectors; v++)
-                add_products(t->sums[r][v], x, w[v], shape.variant);
+        for (int r = 0; r <= shape.rows; r++) {
+            if (r < shape.rows) {
+                x[r][0] = broadcast_group(starts[r] + at);
+                x[r][1] = broadcast_group(starts[r] + at + DEPTH_GROUP);
+            }
+            if (r > 0)
+                add_products(t->sums[r - 1], x[r - 1], w, shape);
         }
         fetch_ahead(weights);
         panel += 2 * shape.vectors * VB_BLOCK;

@@ -37,11 +37,13 @@ typedef uint16_t vushorts __attribute__((vector_size(sizeof(vint))));
 #include "backends/cpu/quant/bytes_portable.h"
 #endif
 
-/* Keeps x86 compilers from reordering a tile's instructions, which makes them spill. */
+/* Keeps the compiler from reordering a tile's instructions, which makes it spill. */
 #if (defined(TERN_SIMD_AVX512) && defined(__AVX512F__)) ||                                         \
     (defined(TERN_SIMD_AVX2) && defined(__AVX2__)) ||                                              \
     (defined(TERN_SIMD_PORTABLE) && defined(__SSE2__))
 #define VI_PIN(sums) __asm__ volatile("" : "+v"(sums))
+#elif defined(TERN_SIMD_NEON)
+#define VI_PIN(sums) __asm__ volatile("" : "+w"(sums))
 #else
 #define VI_PIN(sums) (void)(sums)
 #endif

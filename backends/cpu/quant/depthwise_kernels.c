@@ -63,6 +63,65 @@ static void stage(const tern_q_line *line)
     }
 }
 
+#if defined(TERN_SIMD_NEON)
+
+TERN_INLINE void load_vectors(vcells to[4], const uint8_t *from, int vectors)
+{
+    TERN_UNROLL
+    for (int v = 0; v < vectors; v++)
+        to[v] = vc_load(from + v * VECTOR_BYTES);
+}
+
+/* A pixel is loaded while the one before is multiplied, which suits in-order cores. */
+TERN_INLINE void add_tap(vint sums[4][4], const uint8_t *cells, int64_t step,
+                         const uint8_t *weights, int pixels, int vectors)
+{
+    vcells w[4];
+    vcells x[4][4];
+
+    load_vectors(w, weights, vectors);
+    load_vectors(x[0], cells, vectors);
+    TERN_UNROLL
+    for (int p = 0; p < pixels; p++) {
+        cells += step;
+        __asm__("" : "+r"(cells));
+        if (p + 1 < pixels)
+            load_vectors(x[p + 1], cells, vectors);
+        TERN_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            sums[p][v] = vi_dot(sums[p][v], x[p][v], w[v]);
+            VI_PIN(sums[p][v]);
+        }
+    }
+}
+
+#else
+
+TERN_INLINE void add_tap(vint sums[4][4], const uint8_t *cells, int64_t step,
+                         const uint8_t *weights, int pixels, int vectors)
+{
+    const uint8_t *starts[4];
+
+    /* Hidden from the compiler, which would keep a register for each of the offsets. */
+    TERN_UNROLL
+    for (int p = 0; p < pixels; p++) {
+        starts[p] = p ? starts[p - 1] + step : cells;
+        __asm__("" : "+r"(starts[p]));
+    }
+    TERN_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const vcells w = vc_load(weights + v * VECTOR_BYTES);
+
+        TERN_UNROLL
+        for (int p = 0; p < pixels; p++) {
+            sums[p][v] = vi_dot(sums[p][v], vc_load(starts[p] + v * VECTOR_BYTES), w);
+            VI_PIN(sums[p][v]);
+        }
+    }
+}
+
+#endif
+
 /* The biased results of `pixels` by `vectors`, from pixel `x` and channel `c` on. */
 TERN_INLINE void convolve_tile(const tern_q_depthwise_row *row, int64_t x, int64_t c, int pixels,
                                int vectors, const uint8_t *weights, vfloat results[4][4])
@@ -76,19 +135,7 @@ TERN_INLINE void convolve_tile(const tern_q_depthwise_row *row, int64_t x, int64
     for (int i = 0; i < pixels * vectors; i++)
         sums[i / vectors][i % vectors] = vi_load(row->start + c + i % vectors * VF_LANES);
     do {
-        const uint8_t *cells = *tap + first;
-
-        TERN_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            const vcells w = vc_load(weights + v * VECTOR_BYTES);
-
-            TERN_UNROLL
-            for (int p = 0; p < pixels; p++) {
-                sums[p][v] =
-                    vi_dot(sums[p][v], vc_load(cells + p * row->step + v * VECTOR_BYTES), w);
-                VI_PIN(sums[p][v]);
-            }
-        }
+        add_tap(sums, *tap + first, row->step, weights, pixels, vectors);
         weights += 4 * VECTOR_BYTES;
     } while (++tap != end);
     TERN_UNROLL

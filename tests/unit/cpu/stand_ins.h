@@ -56,6 +56,8 @@ ON_INT_HALVES(max_epi8)
 ON_INT_HALVES(packs_epi32)
 ON_INT_HALVES(packs_epi16)
 ON_INT_HALVES(packus_epi16)
+ON_INT_HALVES(shuffle_epi8)
+ON_INT_HALVES(subs_epi8)
 ON_INT_HALVES(unpacklo_epi8)
 ON_INT_HALVES(unpackhi_epi8)
 ON_INT_HALVES(unpacklo_epi16)
@@ -86,6 +88,11 @@ STAND_IN __m512i stand_in_set1_epi8(char x)
     for (int i = 0; i < 64; i++)
         r.i8[i] = (int8_t)x;
     return r.ints;
+}
+
+STAND_IN __m512i stand_in_broadcast_i32x4(__m128i v)
+{
+    return (wide_register){.quarters = {v, v, v, v}}.ints;
 }
 
 STAND_IN __m512i stand_in_setzero_si512(void)
@@ -356,6 +363,7 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm256_dpbusd_avx_epi32 stand_in_dpbusd_avx_epi32
 #define _mm512_add_epi16 stand_in_add_epi16
 #define _mm512_add_epi32 stand_in_add_epi32
+#define _mm512_broadcast_i32x4 stand_in_broadcast_i32x4
 #define _mm512_castsi512_si128 stand_in_castsi512_si128
 #define _mm512_cmp_ps_mask stand_in_cmp_ps_mask
 #define _mm512_cvtepi8_epi16 stand_in_cvtepi8_epi16
@@ -394,10 +402,12 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm512_set1_epi8 stand_in_set1_epi8
 #define _mm512_set1_ps stand_in_set1_ps
 #define _mm512_setzero_si512 stand_in_setzero_si512
+#define _mm512_shuffle_epi8 stand_in_shuffle_epi8
 #define _mm512_sqrt_ps stand_in_sqrt_ps
 #define _mm512_storeu_si512 stand_in_storeu_si512
 #define _mm512_sub_epi16 stand_in_sub_epi16
 #define _mm512_sub_epi32 stand_in_sub_epi32
+#define _mm512_subs_epi8 stand_in_subs_epi8
 #define _mm512_unpackhi_epi16 stand_in_unpackhi_epi16
 #define _mm512_unpackhi_epi8 stand_in_unpackhi_epi8
 #define _mm512_unpacklo_epi16 stand_in_unpacklo_epi16
