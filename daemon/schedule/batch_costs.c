@@ -1,5 +1,7 @@
 #include "daemon/schedule/batch_costs.h"
 
+#include <math.h>
+
 #include "runtime/base/numbers.h"
 
 enum {
@@ -11,7 +13,7 @@ enum {
     LOSSES_ALLOWED = 2,
 };
 
-/* A larger batch must save this much per row to be worth its callers' longer wait. */
+/* Each doubling must cut the time per row to this, to be worth its callers' longer wait. */
 #define WORTHWHILE 0.93
 /* A run that long has no fixed cost left to share, and its arena would be large. */
 #define LONGEST_RUN_NS 200e6
@@ -55,7 +57,7 @@ int64_t tern_batch_costs_limit(const tern_batch_costs *costs, int64_t first_rows
             best = level;
             break;
         }
-        if (costs->levels[level].ns_per_byte < WORTHWHILE * best_cost)
+        if (costs->levels[level].ns_per_byte < pow(WORTHWHILE, level - best) * best_cost)
             best = level;
     }
     if (best == level_of(max_rows))
