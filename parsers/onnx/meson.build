@@ -44,6 +44,7 @@ onnx_sources = files(
   'ops/resize.c',
   'ops/sample.c',
   'ops/select.c',
+  'ops/sequence.c',
   'ops/shape.c',
   'ops/signal.c',
   'ops/slice.c',

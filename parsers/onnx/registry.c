@@ -28,6 +28,7 @@ static const struct {
     {"", tern_onnx_resize_ops},
     {"", tern_onnx_sample_ops},
     {"", tern_onnx_select_ops},
+    {"", tern_onnx_sequence_ops},
     {"", tern_onnx_shape_ops},
     {"", tern_onnx_signal_ops},
     {"", tern_onnx_slice_ops},

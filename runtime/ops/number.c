@@ -225,7 +225,8 @@ void tern_normalise(double *numbers, int64_t count, double epsilon, bool keep_me
 void tern_softmax(double *numbers, int64_t count, bool logarithm)
 {
     double largest = -INFINITY;
-    double sum = 0;
+    double excess = 0; /* The sum without the 1 of a largest entry, which would swallow it. */
+    bool skipped = false;
 
     for (int64_t i = 0; i < count; i++)
         largest = numbers[i] > largest ? numbers[i] : largest;
@@ -233,11 +234,13 @@ void tern_softmax(double *numbers, int64_t count, bool logarithm)
         const double shifted = numbers[i] - largest;
         const double weight = exp(shifted);
 
-        sum += weight;
+        excess += shifted == 0 && !skipped ? 0 : weight;
+        skipped = skipped || shifted == 0;
         numbers[i] = logarithm ? shifted : weight;
     }
 
-    const double log_sum = log(sum);
+    const double sum = 1 + excess;
+    const double log_sum = log1p(excess);
     for (int64_t i = 0; i < count; i++)
         numbers[i] = logarithm ? numbers[i] - log_sum : numbers[i] / sum;
 }

@@ -28,7 +28,7 @@ static tern_value *likelihood_loss(const tern_onnx_call *c, tern_value *x)
     tern_value *weights = cast_like(b, counted, x);
     targets = tern_emit_select(b, counted, targets, scalar_like(b, targets, 0));
     if (c->in[2])
-        weights = multiply(b, weights, tern_emit_gather(b, widen(b, c->in[2]), targets, 0));
+        weights = multiply(b, weights, tern_emit_gather(b, cast_like(b, c->in[2], x), targets, 0));
 
     tern_value *inputs[] = {x, tern_emit_unsqueeze(b, targets, 1u << 1)};
     tern_value *picked = tern_emit(b, &tern_op_gather_elements, &(tern_axis_attrs){1}, 2, inputs);
@@ -47,7 +47,8 @@ static tern_value *lower_likelihood(tern_builder *b, const tern_onnx_call *c)
 static tern_value *lower_cross_entropy(tern_builder *b, const tern_onnx_call *c)
 {
     const tern_softmax_attrs attrs = {.axis = 1, .logarithm = true};
-    tern_value *x = widen(b, c->in[0]);
+    /* The loss of a confident, right answer is lost in float32's rounding of the sum. */
+    tern_value *x = tern_emit_cast(b, c->in[0], TERN_FLOAT64);
     tern_value *logarithms = tern_emit(b, &tern_op_softmax, &attrs, 1, &x);
 
     c->out[1] = cast_like(b, logarithms, c->in[0]);

@@ -190,10 +190,10 @@ static tern_value *lower_lrn(tern_builder *b, const tern_onnx_call *c)
         return failed(b);
 
     tern_value *y = tern_emit_local_response_norm(
-        b, tern_emit_move_axis(b, c->in[0], 1, last), (size - 1) / 2, size / 2,
+        b, tern_emit_move_axis(b, widen(b, c->in[0]), 1, last), (size - 1) / 2, size / 2,
         tern_onnx_float(c, "bias", 1), tern_onnx_float(c, "alpha", 1e-4f) / (double)size,
         tern_onnx_float(c, "beta", 0.75f));
-    return tern_emit_move_axis(b, y, last, 1);
+    return cast_like(b, tern_emit_move_axis(b, y, last, 1), c->in[0]);
 }
 
 /* Before opset 13, softmax and its kin treat all the axes from `axis` on as one. */

@@ -1,6 +1,8 @@
 /* Fourier transforms, and the windows and filters that go with them. */
 #include "parsers/onnx/ops/compose.h"
 
+#define SHORT_TRANSFORM 16
+
 enum {
     HANN,
     HAMMING,
@@ -46,7 +48,11 @@ static tern_value *transform(tern_builder *b, tern_value *x, int64_t length, boo
     const tern_dft_attrs attrs = {(int32_t)tern_min(half ? length / 2 + 1 : length, INT32_MAX),
                                   inverse};
 
-    return tern_emit(b, &tern_op_dft, &attrs, 1, &x);
+    /* ONNX's tolerance for terms that cancel is below float32's rounding. Short transforms can
+     * afford to meet it. */
+    tern_value *signal = length < SHORT_TRANSFORM ? tern_emit_cast(b, x, TERN_FLOAT64) : x;
+
+    return cast_like(b, tern_emit(b, &tern_op_dft, &attrs, 1, &signal), x);
 }
 
 /* A real signal's whole spectrum from its first half, along the axis before the last. */

@@ -88,15 +88,17 @@ static tern_value *pad_or_crop(tern_builder *b, tern_value *x, tern_pad_attrs at
 
     for (int i = 0; i < x->type.rank; i++) {
         const int64_t length = x->type.dims[i];
+        int64_t total;
 
-        if (attrs.before[i] < -length || attrs.after[i] < -length - tern_min(attrs.before[i], 0))
-            return tern_builder_fail(b, TERN_INVALID,
-                                     "the pads remove more than all of axis %d of %s", i,
+        if (!tern_checked_add(attrs.before[i], attrs.after[i], &total) || total < -length ||
+            total > INT64_MAX - length)
+            return tern_builder_fail(b, TERN_INVALID, "the pads do not fit axis %d of %s", i,
                                      tern_type_format(&x->type).text);
-        slice.start[i] = -tern_min(attrs.before[i], 0);
-        slice.count[i] = length - slice.start[i] + tern_min(attrs.after[i], 0);
-        attrs.before[i] = tern_max(attrs.before[i], 0);
-        attrs.after[i] = tern_max(attrs.after[i], 0);
+        slice.start[i] = -tern_clamp(attrs.before[i], -length, 0);
+        slice.count[i] =
+            tern_max(length - slice.start[i] + tern_clamp(attrs.after[i], -length, 0), 0);
+        attrs.before[i] = tern_clamp(attrs.before[i], 0, length + total);
+        attrs.after[i] = length + total - attrs.before[i] - slice.count[i];
         pads = pads || attrs.before[i] || attrs.after[i];
     }
     x = tern_emit_slice(b, x, &slice);

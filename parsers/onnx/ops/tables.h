@@ -21,6 +21,7 @@ extern const tern_onnx_op tern_onnx_reduce_ops[];
 extern const tern_onnx_op tern_onnx_resize_ops[];
 extern const tern_onnx_op tern_onnx_sample_ops[];
 extern const tern_onnx_op tern_onnx_select_ops[];
+extern const tern_onnx_op tern_onnx_sequence_ops[];
 extern const tern_onnx_op tern_onnx_shape_ops[];
 extern const tern_onnx_op tern_onnx_signal_ops[];
 extern const tern_onnx_op tern_onnx_slice_ops[];

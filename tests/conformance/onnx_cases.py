@@ -1,0 +1,102 @@
+"""ONNX's own test cases, as folders that `tern run` can read, made once and kept in the cache."""
+
+import fcntl
+import json
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from support import CACHE
+
+DEBIAN = Path("/usr/share/libonnx-testdata/data")
+NUMERIC = {
+    getattr(TensorProto, name)
+    for name in (
+        *("FLOAT", "FLOAT16", "BFLOAT16", "DOUBLE", "BOOL"),
+        *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
+    )
+}
+BFLOAT16 = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
+
+
+def is_plain(model, types=NUMERIC):
+    """Whether a case has only numeric tensors at its ends and operators of the default domain."""
+    ends = [*model.graph.input, *model.graph.output]
+    return all(end.type.tensor_type.elem_type in types for end in ends) and all(
+        node.domain in ("", "ai.onnx") for node in model.graph.node
+    )
+
+
+def fed_inputs(graph):
+    known = {tensor.name for tensor in graph.initializer}
+    return [port for port in graph.input if port.name not in known]
+
+
+def load_array(path):
+    array = np.load(path)
+    return array.view(BFLOAT16) if array.dtype.kind == "V" else array
+
+
+def save_case(folder, model, inputs, outputs, rtol=1e-3, atol=1e-7):
+    folder.mkdir()
+    onnx.save(model, folder / "model.onnx")
+    (folder / "tolerance.json").write_text(json.dumps({"rtol": rtol, "atol": atol}))
+    ends = {"input": (fed_inputs(model.graph), inputs), "output": (model.graph.output, outputs)}
+    for kind, (ports, values) in ends.items():
+        for index, (port, value) in enumerate(zip(ports, values, strict=True)):
+            array = numpy_helper.to_array(value) if isinstance(value, TensorProto) else value
+            array = np.asarray(array)
+            if port.type.tensor_type.elem_type == TensorProto.BFLOAT16:
+                array = array.view("V2")
+            np.save(folder / f"{kind}_{index}.npy", array)
+
+
+def read_tensors(case, kind):
+    count = len(list(case.glob(f"test_data_set_0/{kind}_*.pb")))
+    return [onnx.load_tensor(case / f"test_data_set_0/{kind}_{i}.pb") for i in range(count)]
+
+
+def copy_from_debian(folder, *groups):
+    for case in (case for group in groups for case in (DEBIAN / group).iterdir()):
+        model = onnx.load(case / "model.onnx")
+        # That release had no way to store bfloat16, and gives those inputs as uint16.
+        if is_plain(model, NUMERIC - {TensorProto.BFLOAT16}):
+            inputs, outputs = read_tensors(case, "input"), read_tensors(case, "output")
+            save_case(folder / case.name, model, inputs, outputs)
+
+
+def generate_current(folder):
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    for case in cases:
+        if is_plain(case.model):
+            save_case(folder / case.name, case.model, *case.data_sets[0], case.rtol, case.atol)
+
+
+SUITES = {
+    "debian": lambda folder: copy_from_debian(folder, "node"),
+    "debian-models": lambda folder: copy_from_debian(
+        folder, "pytorch-converted", "pytorch-operator", "simple"
+    ),
+    "current": generate_current,
+}
+
+
+def cases_of(suite):
+    """The folders of one of SUITES."""
+    root = CACHE / f"onnx-cases-{onnx.__version__}"
+    root.mkdir(parents=True, exist_ok=True)
+    with open(root / f"{suite}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (root / suite).exists():
+            with tempfile.TemporaryDirectory(dir=root) as scratch:
+                (Path(scratch) / suite).mkdir()
+                SUITES[suite](Path(scratch) / suite)
+                (Path(scratch) / suite).rename(root / suite)
+    return sorted((root / suite).iterdir())

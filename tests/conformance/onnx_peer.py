@@ -1,0 +1,50 @@
+"""Small ONNX models, and comparing Tern with ONNX Runtime on them."""
+
+import numpy as np
+import onnxruntime
+from onnx import helper, numpy_helper
+from support import run_model
+
+
+def single_node(name, inputs, n_fed=1, outputs=("y",), version=21, **attributes):
+    """A model of one operator, and its first `n_fed` inputs. The others are constants; None is an
+    absent one. A dot in the name separates the domain."""
+    domain, _, op_type = name.rpartition(".")
+    names = ["" if array is None else f"x{i}" for i, array in enumerate(inputs)]
+    given = [(name, np.asarray(array)) for name, array in zip(names, inputs, strict=True) if name]
+    graph = helper.make_graph(
+        [helper.make_node(op_type, names, outputs, domain=domain, **attributes)],
+        op_type,
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in given[:n_fed]
+        ],
+        [helper.make_empty_tensor_value_info(name) for name in outputs if name],
+        [numpy_helper.from_array(x, name) for name, x in given[n_fed:]],
+    )
+    opsets = [helper.make_opsetid("", version), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    return model.SerializeToString(), [x for _, x in given[:n_fed]]
+
+
+def peer_outputs(model, inputs):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options)
+    feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
+    return session.run(None, feeds)
+
+
+def assert_agrees(model, inputs, error=1e-5, backends=("ref", "cpu,ref")):
+    """Floats may be off by `error` of the largest one, and 8-bit numbers by one step."""
+    wanted = peer_outputs(model, inputs)
+    for names in backends:
+        for got, exact in zip(run_model(model, inputs, "--backends", names), wanted, strict=True):
+            assert (got.dtype, got.shape) == (exact.dtype, exact.shape)
+            if exact.dtype.kind == "f":
+                allowed = error * np.abs(exact).max(initial=0)
+            else:
+                allowed = int(exact.dtype in (np.int8, np.uint8))
+            np.testing.assert_allclose(got.astype(float), exact, 0, allowed, err_msg=names)

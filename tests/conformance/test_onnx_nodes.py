@@ -1,0 +1,115 @@
+"""ONNX's own test cases: each passes, is refused with a message, or is listed here."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+from conformance.onnx_cases import BFLOAT16, cases_of, fed_inputs, load_array
+from onnx import numpy_helper
+from support import tern
+
+SHARES = {"debian": 860 / 883, "debian-models": 0.93, "current": 0.93}
+# The cases that may be refused.
+DECLINED = re.compile(
+    "bernoulli|training_dropout|tfidfvectorizer|image_decoder|pack|maxunpool_export_4d"
+    "|sequence_model[1378]"  # Tensors of several shapes.
+)
+# The cases of the current package that are known to differ. They count as not passing.
+DIFFERING = [
+    # The float32 kernels of `cpu` are off by under 1e-6 on results that are almost 0.
+    "geglu(_approximate_none)?(_expanded)?",
+    "logsoftmax_small_log_probability_float32_axis_-?[01]",
+    # The spelled-out graph itself rounds the wanted result to 0.
+    "logsoftmax_small_log_probability_.*_expanded(_ver18)?",
+    # The wanted numbers hold the reference's own rounding errors.
+    "dft_inverse(_opset19)?",
+    "attention_4d_causal_fp16_expanded",
+    # Its reference counts the room that ceil_mode adds as padding. The other cases do not.
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+]
+
+
+def numbered(folder, kind):
+    paths = []
+    while (path := folder / f"{kind}_{len(paths)}.npy").exists():
+        paths.append(path)
+    return paths
+
+
+def difference(got, wanted, rtol, atol):
+    """As ONNX's own runner compares, except that integers must be equal."""
+    if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+        return f"{got.dtype}{list(got.shape)} instead of {wanted.dtype}{list(wanted.shape)}"
+    if wanted.dtype == BFLOAT16:
+        got, wanted, rtol = got.astype(np.float32), wanted.astype(np.float32), max(rtol, 2**-6)
+    if wanted.dtype.kind == "f":
+        close = np.isclose(got, wanted, rtol, atol, equal_nan=True)
+    else:
+        close = got == wanted
+    if close.all():
+        return None
+    return f"{np.sum(~close)} of {close.size} differ: {got[~close][:3]} for {wanted[~close][:3]}"
+
+
+def freeze(case, inputs, path):
+    """Saves the model with all its inputs but the first as initializers, as real models have."""
+    model = onnx.load(case / "model.onnx")
+    for port, source in list(zip(fed_inputs(model.graph), inputs, strict=True))[1:]:
+        model.graph.initializer.append(numpy_helper.from_array(load_array(source), port.name))
+    onnx.save(model, path)
+    return path
+
+
+def judge(case, scratch, flags, frozen):
+    """Returns "passed", "refused", "crashed" or "wrong", and the reason."""
+    model, inputs = case / "model.onnx", numbered(case, "input")
+    scratch.mkdir()
+    if frozen:
+        model, inputs = freeze(case, inputs, scratch / "model.onnx"), inputs[:1]
+    feeds = [f"--input={path}" for path in inputs]
+    result = tern("run", model, *feeds, "--output-dir", scratch, "--threads=1", *flags, timeout=20)
+    if result.returncode != 0:
+        refused = result.returncode == 1 and result.stderr.strip()
+        return "refused" if refused else "crashed", f"{result.returncode}: {result.stderr.strip()}"
+    tolerance = json.loads((case / "tolerance.json").read_text())
+    for wanted in numbered(case, "output"):
+        if problem := difference(
+            load_array(scratch / wanted.name), load_array(wanted), **tolerance
+        ):
+            return "wrong", f"{wanted.stem}: {problem}"
+    return "passed", ""
+
+
+def is_expected(suite, name, verdict):
+    if verdict == "wrong":
+        return suite == "current" and any(re.fullmatch(f"test_{x}", name) for x in DIFFERING)
+    return verdict == "passed" or (verdict == "refused" and DECLINED.search(name))
+
+
+@pytest.mark.parametrize(
+    ("flags", "frozen"),
+    [
+        pytest.param([], False, id="default"),
+        pytest.param(["--backends=ref"], False, id="ref"),
+        pytest.param([], True, id="constants", marks=pytest.mark.full),
+    ],
+)
+@pytest.mark.parametrize("suite", SHARES)
+def test_cases(suite, flags, frozen, tmp_path):
+    cases = cases_of(suite)
+    with ThreadPoolExecutor(2) as pool:
+        verdicts = list(pool.map(lambda c: judge(c, tmp_path / c.name, flags, frozen), cases))
+    passed = sum(verdict == "passed" for verdict, _ in verdicts)
+    print(f"{suite}: {passed} of {len(cases)} pass")
+    faults = [
+        f"{case.name} {verdict}: {reason}"
+        for case, (verdict, reason) in zip(cases, verdicts, strict=True)
+        if not is_expected(suite, case.name, verdict)
+    ]
+    if faults:
+        pytest.fail("\n".join(faults), pytrace=False)
+    assert suite != "debian" or len(cases) == 883
+    assert passed / len(cases) >= SHARES[suite]
