@@ -135,7 +135,20 @@ static void close_connection(tern_peer *peer, const char *why)
         tern_http_resume(connection);
 }
 
-static const tern_peer_ops peer_ops = {.close = close_connection};
+/* libmicrohttpd misses a hang-up that comes together with a part of a request. */
+static void notice_hang_up(tern_peer *peer, int64_t cutoff_ns, const char *why)
+{
+    const int fd = ((tern_http_connection *)peer)->fd;
+    char next;
+
+    (void)cutoff_ns;
+    (void)why;
+    if ((peer->state == TERN_PEER_OPENING || peer->state == TERN_PEER_RECEIVING) &&
+        recv(fd, &next, 1, MSG_PEEK) == 0)
+        shutdown(fd, SHUT_RD); /* It wakes the socket, and a reply could still be sent. */
+}
+
+static const tern_peer_ops peer_ops = {.close = close_connection, .expire = notice_hang_up};
 
 static void destroy_connection(tern_http_connection *connection)
 {

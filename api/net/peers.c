@@ -141,7 +141,7 @@ void tern_peers_sweep(tern_peers *peers)
         else if ((peer->state == TERN_PEER_RECEIVING || peer->state == TERN_PEER_SENDING) &&
                  peer->since_ns < cutoff)
             close_peer(peers, peer, why.text);
-        else if (peer->state != TERN_PEER_CLOSING && peer->ops->expire)
+        else if (peer->state != TERN_PEER_CLOSING)
             peer->ops->expire(peer, cutoff, why.text);
     }
 }

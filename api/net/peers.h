@@ -22,7 +22,7 @@ typedef struct tern_peer tern_peer;
 typedef struct {
     /* Closes the connection, now or soon. `why` names the setting, or is NULL in a shutdown. */
     void (*close)(tern_peer *peer, const char *why);
-    /* Optional: ends the transfers within it that began before `cutoff_ns`. */
+    /* Called now and then: ends the transfers within it that began before `cutoff_ns`. */
     void (*expire)(tern_peer *peer, int64_t cutoff_ns, const char *why);
 } tern_peer_ops;
 

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 from e2e.server import Server
+from e2e.zoo import triton, zoo, zoo_folder  # noqa: F401
 
 
 @pytest.fixture

@@ -13,6 +13,9 @@ ops_fixture = declare_dependency(
 )
 
 unit_tests = {
+  'api/json': program_internal,
+  'api/ranking': program_internal,
+  'api/routes': program_internal,
   'base/half': lib_internal,
   'config/command_line': program_internal,
   'daemon/batch_costs': program_internal,
