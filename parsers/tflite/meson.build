@@ -6,6 +6,7 @@ lib_sources += files(
   'builtins/elementwise.c',
   'builtins/images.c',
   'builtins/indexing.c',
+  'builtins/integer_lstm.c',
   'builtins/names.c',
   'builtins/recurrent.c',
   'builtins/reductions.c',

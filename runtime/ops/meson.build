@@ -3,6 +3,7 @@ lib_sources += files(
   'binary.c',
   'bitcast.c',
   'coarsen.c',
+  'integer_lstm.c',
   'conv.c',
   'detection.c',
   'determinant.c',

@@ -1,6 +1,7 @@
 #include "runtime/ops/bitcast.h"
 #include "runtime/ops/coarsen.h"
 #include "runtime/ops/detection.h"
+#include "runtime/ops/integer_lstm.h"
 #include "runtime/ops/determinant.h"
 #include "runtime/ops/nms.h"
 #include "runtime/ops/ops.h"
@@ -49,6 +50,7 @@ static const tern_op *const core_ops[] = {
     &tern_op_bitcast,
     &tern_op_coarsen,
     &tern_op_detection,
+    &tern_op_integer_lstm,
     &tern_op_nms,
     &tern_op_unique,
     &tern_op_determinant,

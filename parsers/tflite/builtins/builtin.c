@@ -95,6 +95,7 @@ void tern_tflite_lower(tern_builder *b, const tern_node *node, tern_value *const
         .variant = attrs->builtin->variant,
         .n_inputs = node->n_inputs,
         .in = prepared,
+        .given = inputs,
         .declared = &node->outputs[0]->type,
         .outputs = outputs,
     };

@@ -58,6 +58,7 @@ struct tflite_call {
     int variant;
     int n_inputs;
     tern_value *const *in;
+    tern_value *const *given;  /* The inputs before the rule for quantised ones was applied. */
     const tern_type *declared; /* Of output 0. Its shape is not to be trusted. */
     tern_value **outputs;
 };

@@ -1,23 +1,9 @@
-/* Recurrent layers. They compute in float, whatever their weights and states are stored as. */
+/* Recurrent layers. Apart from the plain integer LSTM, they compute in float whatever their
+ * weights and states are stored as. */
+#include "parsers/tflite/builtins/recurrent.h"
+
 #include <inttypes.h>
 
-#include "parsers/tflite/builtins/builtin.h"
-
-/* The inputs of an LSTM, counted from its first weight. Gates are in the core's order. */
-enum {
-    LSTM_WEIGHTS = 0,
-    LSTM_RECURRENT = 4,
-    LSTM_PEEPHOLES = 8,
-    LSTM_BIASES = 11,
-    LSTM_PROJECTION = 15,
-    LSTM_PROJECTION_BIAS = 16,
-    LSTM_GATES = 4,
-};
-enum {
-    LSTM_ACTIVATION,
-    LSTM_CELL_CLIP,
-    LSTM_PROJECTION_CLIP
-};
 enum {
     LSTM_IS_BASIC = 3
 };
@@ -113,8 +99,7 @@ static tern_value *time_major(const tflite_call *call, const direction *d, tern_
     return d->is_time_major ? x : tern_emit_move_axis(call->b, x, 0, 1);
 }
 
-/* A state declared for one row serves any batch. */
-static tern_value *state_rows(tern_builder *b, tern_value *state, int64_t batch, int64_t width)
+tern_value *tern_tflite_state_rows(tern_builder *b, tern_value *state, int64_t batch, int64_t width)
 {
     const int64_t dims[] = {batch, width};
 
@@ -183,6 +168,14 @@ static tern_value *input_product(const tflite_call *call, const direction *d, in
                             dense(b, time_major(call, d, call->in[d->auxiliary]), weights, NULL));
 }
 
+/* Undoes time_major. */
+static tern_value *like_input(const tflite_call *call, const direction *d, tern_value *y)
+{
+    if (call->in[d->x]->type.rank == 2)
+        return tern_emit_squeeze(call->b, y, 1);
+    return d->is_time_major ? y : tern_emit_move_axis(call->b, y, 0, 1);
+}
+
 static tern_value *run_direction(const tflite_call *call, const direction *d)
 {
     tern_builder *b = call->b;
@@ -210,15 +203,14 @@ static tern_value *run_direction(const tflite_call *call, const direction *d)
     for (int i = 0; i <= is_lstm; i++) {
         tern_value *state = require(call, tern_tflite_input(call, d->first_state + i), "state");
 
-        operands[TERN_RECURRENT_H + i] = state_rows(b, state, x->type.dims[1], widths[i]);
+        operands[TERN_RECURRENT_H + i] =
+            tern_tflite_state_rows(b, state, x->type.dims[1], widths[i]);
     }
 
     tern_emit_all(b, &tern_op_recurrent, &attrs, TERN_RECURRENT_INPUTS, operands, results);
     for (int i = 0; i <= is_lstm; i++)
         tern_tflite_set_extra(call, d->first_extra + i, results[1 + i]);
-    if (call->in[d->x]->type.rank == 2)
-        return tern_emit_squeeze(b, results[0], 1);
-    return d->is_time_major ? results[0] : tern_emit_move_axis(b, results[0], 0, 1);
+    return like_input(call, d, results[0]);
 }
 
 /* An auxiliary input without weights is the backward direction's own x. */
@@ -251,8 +243,8 @@ static direction lstm_direction(const tflite_call *call, bool is_time_major)
         .activation = tern_tflite_activation(call, LSTM_ACTIVATION),
         .is_time_major = is_time_major,
         .first_weight = 1,
-        .first_state = 18,
-        .first_norm = 20,
+        .first_state = LSTM_STATES,
+        .first_norm = LSTM_NORMS,
     };
 }
 
@@ -285,18 +277,24 @@ static tern_value *basic_lstm(const tflite_call *call)
                             tern_emit_unary(b, TERN_UNARY_TANH, cell));
 }
 
+static tern_value *run_lstm(const tflite_call *call, bool is_time_major)
+{
+    const direction d = lstm_direction(call, is_time_major);
+
+    if (!tern_tflite_is_integer_lstm(call))
+        return run_direction(call, &d);
+    return like_input(call, &d,
+                      tern_tflite_integer_lstm(call, time_major(call, &d, call->given[0])));
+}
+
 static tern_value *lstm(const tflite_call *call)
 {
-    const direction d = lstm_direction(call, true);
-
-    return tern_tflite_int(call, LSTM_IS_BASIC) ? basic_lstm(call) : run_direction(call, &d);
+    return tern_tflite_int(call, LSTM_IS_BASIC) ? basic_lstm(call) : run_lstm(call, true);
 }
 
 static tern_value *sequence_lstm(const tflite_call *call)
 {
-    const direction d = lstm_direction(call, tern_tflite_int(call, SEQUENCE_LSTM_TIME_MAJOR) != 0);
-
-    return run_direction(call, &d);
+    return run_lstm(call, tern_tflite_int(call, SEQUENCE_LSTM_TIME_MAJOR) != 0);
 }
 
 static tern_value *bidirectional_lstm(const tflite_call *call)
@@ -369,7 +367,7 @@ static tern_value *svdf(const tflite_call *call)
                                  "rank %" PRId64 " does not divide %" PRId64 " filters", rank,
                                  filters);
 
-    state = state_rows(b, state, batch, filters * memory);
+    state = tern_tflite_state_rows(b, state, batch, filters * memory);
     state = tern_emit_reshape(b, state, 3, (int64_t[]){batch, filters, memory});
     tern_value *parts[2];
     parts[0] = tern_emit_narrow(b, state, 2, 1, memory - 1);
