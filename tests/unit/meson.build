@@ -24,6 +24,7 @@ unit_tests = {
   'ops/elementwise': ops_fixture,
   'ops/movement': ops_fixture,
   'ops/quantised': ops_fixture,
+  'parsers/flatbuffer': lib_internal,
   'parsers/textproto': lib_internal,
 }
 

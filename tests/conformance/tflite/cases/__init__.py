@@ -1,0 +1,23 @@
+"""Importing this package registers every case."""
+
+from . import (
+    control,
+    convolutions,
+    detection,
+    elementwise,
+    indexing,
+    movement,
+    recurrent,
+    reductions,
+)
+
+__all__ = [
+    "control",
+    "convolutions",
+    "detection",
+    "elementwise",
+    "indexing",
+    "movement",
+    "recurrent",
+    "reductions",
+]

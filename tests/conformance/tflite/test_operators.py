@@ -1,0 +1,75 @@
+"""Every TFLite operator against LiteRT, on generated models."""
+
+import re
+import zlib
+
+import numpy as np
+import pytest
+from conformance.tflite import cases  # noqa: F401
+from conformance.tflite.case import CASES
+from conformance.tflite.graphs import QUANTISED_KINDS, Graph, run_litert
+from support import ROOT, run_model
+
+# Each case says how many random models it wants; the full run takes this many times more.
+FULL_FACTOR = 4
+
+
+def build(case, kind, seed, calibration=None):
+    graph = Graph(kind, seed, calibration)
+    graph.returns(case.build(graph, case.operator))
+    return graph
+
+
+def generate(case, seed):
+    if case.kind not in QUANTISED_KINDS:
+        return build(case, case.kind, seed)
+
+    def calibration():
+        twin = build(case, "float32", seed)
+        return run_litert(twin.serialise(), twin.feeds, case.resolver)[0]
+
+    return build(case, case.kind, seed, calibration)
+
+
+def compare(case, got, want, steps, label):
+    assert (got.dtype, got.shape) == (want.dtype, want.shape), label
+    if want.dtype.kind in "fc":
+        finite = np.abs(want[np.abs(want) < 1e30])
+        share = case.peer_error if case.kind == "hybrid" else 0
+        allowed = (2e-5 + share) * finite.max(initial=0.1) if case.steps else 0
+    elif case.kind in QUANTISED_KINDS and want.dtype.itemsize <= 2 and want.dtype.kind != "b":
+        allowed = max(steps, case.peer_error * 2 ** (8 * want.dtype.itemsize - 1))
+    else:
+        np.testing.assert_array_equal(got, want, label)
+        return
+    wide = np.complex128 if want.dtype.kind == "c" else np.float64
+    np.testing.assert_allclose(got.astype(wide), want.astype(wide), 0, allowed, err_msg=label)
+
+
+def check(case, indices):
+    for index in indices:
+        seed = zlib.crc32(case.name.encode()) + index
+        graph = generate(case, seed)
+        model = graph.serialise()
+        wanted = graph.expected or run_litert(model, graph.feeds, case.resolver)
+        for flags, steps in ((("--backends", "ref"), case.ref_steps), ((), case.steps)):
+            outputs = run_model(model, graph.feeds, *flags)
+            for got, want in zip(outputs, wanted, strict=True):
+                compare(case, got, want, steps, f"seed {seed}, flags {flags}")
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_agrees_with_litert(case):
+    check(case, range(case.seeds))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_agrees_on_more_models(case):
+    check(case, range(case.seeds, case.seeds * (1 + FULL_FACTOR)))
+
+
+def test_every_operator_has_a_case():
+    sources = "".join(path.read_text() for path in (ROOT / "parsers" / "tflite").rglob("*.c"))
+    listed = set(re.findall(r'\{"(\w+)", (?!true)\w+[,}]', sources))
+    assert listed == {case.operator for case in CASES}
