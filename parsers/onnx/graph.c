@@ -30,6 +30,8 @@ static tern_status add_initializer(tern_onnx_scope *scope, const tern_onnx_tenso
     tern_onnx_tensor tensor = {0};
     tern_onnx_symbol *symbol;
 
+    if (tern_onnx_defined(scope, name))
+        return TERN_OK;
     TERN_TRY(tern_onnx_define(scope, name, &symbol));
 
     tern_status status = sparse ? tern_onnx_read_sparse(loader, sparse, &tensor)
@@ -161,12 +163,14 @@ tern_status tern_onnx_read_graph(tern_onnx_scope *scope, const tern_onnx_graph_p
     tern_onnx_loader *loader = scope->loader;
 
     /* A function's subgraphs are read again for each call. */
-    TERN_TRY(tern_onnx_spend(loader, 2048 + 64 * (proto->n_value_info + proto->n_input)));
+    TERN_TRY(tern_onnx_spend(
+        loader, 2048 + 64 * (proto->n_value_info + proto->n_input + proto->n_initializer)));
     scope->graph = tern_model_add_graph(loader->model);
     if (!scope->graph)
         return tern_no_memory(loader->err);
-    for (size_t i = 0; i < proto->n_initializer; i++)
-        TERN_TRY(add_initializer(scope, proto->initializer[i], NULL));
+    /* Some exporters write a name twice. As in ONNX Runtime, the last one counts. */
+    for (size_t i = proto->n_initializer; i > 0; i--)
+        TERN_TRY(add_initializer(scope, proto->initializer[i - 1], NULL));
     for (size_t i = 0; i < proto->n_sparse_initializer; i++)
         TERN_TRY(add_initializer(scope, proto->sparse_initializer[i]->values,
                                  proto->sparse_initializer[i]));

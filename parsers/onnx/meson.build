@@ -32,6 +32,7 @@ onnx_sources = files(
   'ops/loss.c',
   'ops/matmul.c',
   'ops/ms_attention.c',
+  'ops/ms_decoder.c',
   'ops/ms_fused.c',
   'ops/ms_qlinear.c',
   'ops/ms_weights.c',

@@ -10,7 +10,7 @@
 /* As max_inputs or max_outputs: any number. */
 #define TERN_ONNX_MANY INT_MAX
 /* The lists of a call have at least this many entries. */
-#define TERN_ONNX_SLOTS 16
+#define TERN_ONNX_SLOTS 32
 
 typedef struct {
     const char *name;

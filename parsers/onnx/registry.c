@@ -35,6 +35,7 @@ static const struct {
     {"", tern_onnx_stateful_ops},
     {"", tern_onnx_unary_ops},
     {"com.microsoft", tern_onnx_ms_attention_ops},
+    {"com.microsoft", tern_onnx_ms_decoder_ops},
     {"com.microsoft", tern_onnx_ms_fused_ops},
     {"com.microsoft", tern_onnx_ms_qlinear_ops},
     {"com.microsoft", tern_onnx_ms_weights_ops},

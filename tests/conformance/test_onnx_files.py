@@ -69,6 +69,7 @@ CAST_AND_ADD = """
         (weights(r'dims: 4 raw_data: "\0\1\2\377"', "BOOL"), [0, 1, 1, 1]),
         (weights("dims: 1 uint64_data: 9", "UINT32"), [9, 9, 9, 9]),
         (sparse([1, 3]), [0, 5, 0, 7]),
+        (weights("float_data: 2") + weights("float_data: 3"), [3, 3, 3, 3]),
         (weights("float_data: 2") + 'input { name: "w" }', [2, 2, 2, 2]),
     ],
 )

@@ -36,6 +36,7 @@ def microsoft(name, inputs, **options):
     return case(f"com.microsoft.{name}", inputs, **options)
 
 
+INT4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
 RESULT = [f32(0.05), u8(120)]
 TOKENS = real(2, 5, 16)
 PROJECTION = [TOKENS, real(16, 48) / 4, real(48)]
@@ -88,6 +89,60 @@ CASES = [
         [FLAGS * 3, 1 - FLAGS, real(9, 16), real(7, 16), real(2, 16), real(16), real(16), FLAGS],
         n_fed=2,
         outputs=["y", "lengths", "sum"],
+    ),
+    microsoft(
+        "QEmbedLayerNormalization",
+        [
+            FLAGS * 3,
+            1 - FLAGS,
+            *(whole(u8, *shape) for shape in [(9, 16), (7, 16), (2, 16), (16,), (16,)]),
+            FLAGS,
+            *scales(5),
+            *whole(u8, 5),
+        ],
+        n_fed=2,
+        outputs=["y", "lengths"],
+    ),
+    microsoft(
+        "GroupQueryAttention",
+        [real(2, 5, 128), *[None] * 4, i32([4, 4]), i32(5), real(9, 8), real(9, 8)],
+        outputs=["y", "keys", "values"],
+        num_heads=4,
+        kv_num_heads=2,
+        do_rotary=1,
+        local_window_size=3,
+    ),
+    microsoft(
+        "GroupQueryAttention",
+        [
+            real(2, 1, 64),
+            real(2, 1, 32),
+            real(2, 1, 32),
+            real(2, 2, 6, 16),
+            real(2, 2, 6, 16),
+            i32([6, 6]),
+            i32(7),
+            real(9, 8),
+            real(9, 8),
+        ],
+        n_fed=7,
+        outputs=["y", "keys", "values"],
+        num_heads=4,
+        kv_num_heads=2,
+        do_rotary=1,
+        rotary_interleaved=1,
+    ),
+    microsoft(
+        "GatherBlockQuantized",
+        [whole(u8, 5, 24), FLAGS * 3, scales(5, 3), whole(u8, 5, 2)],
+        n_fed=2,
+        block_size=16,
+    ),
+    microsoft(
+        "GatherBlockQuantized",
+        [whole(i8, 5, 32).astype(INT4), FLAGS * 3, scales(5, 2)],
+        n_fed=0,
+        block_size=16,
     ),
     microsoft("Gelu", [TOKENS]),
     microsoft("BiasGelu", [TOKENS, real(16)]),
@@ -181,6 +236,7 @@ CASES = [
     ),
 ]
 OLD_CASES = [
+    case("ImageScaler", [IMAGE], scale=0.5, bias=[1.0, 2.0, 3.0, 4.0]),
     case("Softmax", [IMAGE], axis=1),
     case("Slice", [IMAGE], starts=[1, -3], ends=[3, 99], axes=[1, 3]),
     case("Pad", [IMAGE], pads=[0, 0, 1, -2, 0, 0, -1, 2], value=1.5),

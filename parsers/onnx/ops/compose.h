@@ -70,6 +70,12 @@ static inline tern_value *flatten(tern_builder *b, tern_value *x)
     return tern_emit_reshape(b, x, DIMS(tern_type_count(&x->type)));
 }
 
+/* x at one index of `axis`, without that axis. */
+static inline tern_value *entry(tern_builder *b, tern_value *x, int axis, int64_t index)
+{
+    return tern_emit_squeeze(b, tern_emit_narrow(b, x, axis, index, 1), 1u << axis);
+}
+
 /* 16-bit floats as float32, so that a formula of several steps rounds only once. */
 static inline tern_value *widen(tern_builder *b, tern_value *x)
 {

@@ -38,11 +38,6 @@ static tern_value *stack(tern_builder *b, int count, tern_value **pieces, int64_
     return tern_emit_concat(b, count, pieces, at);
 }
 
-static tern_value *entry(tern_builder *b, tern_value *x, int axis, int64_t index)
-{
-    return tern_emit_squeeze(b, tern_emit_narrow(b, x, axis, index, 1), 1u << axis);
-}
-
 /* The number of steps, which all scanned inputs must share; 0 after a failure. */
 static int count_steps(tern_builder *b, const scan *s, tern_value *const *scanned)
 {

@@ -13,8 +13,7 @@ static tern_value *lower_gather(tern_builder *b, const tern_onnx_call *c)
         const int64_t index = tern_builder_int(b, indices, 0);
 
         if (index >= -length && index < length)
-            return tern_emit_squeeze(
-                b, tern_emit_narrow(b, x, axis, index < 0 ? index + length : index, 1), 1u << axis);
+            return entry(b, x, axis, index < 0 ? index + length : index);
     }
     return tern_emit_gather(b, x, indices, axis);
 }

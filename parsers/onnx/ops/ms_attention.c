@@ -67,11 +67,6 @@ static tern_value *part_of(tern_builder *b, tern_value *x, const int64_t *widths
     return tern_emit_narrow(b, x, x->type.rank - 1, start, widths[part]);
 }
 
-static tern_value *entry(tern_builder *b, tern_value *x, int axis, int index)
-{
-    return tern_emit_squeeze(b, tern_emit_narrow(b, x, axis, index, 1), 1u << axis);
-}
-
 /* Attention, or QAttention, whose input and weights are integers. */
 static tern_value *lower_attention(tern_builder *b, const tern_onnx_call *c)
 {

@@ -1,5 +1,6 @@
 /* Float operators that ONNX Runtime's optimisers fuse. They are taken apart again here, and the
  * passes fuse what Tern's own kernels can. */
+#include "parsers/onnx/ops/quantize.h"
 #include "parsers/onnx/ops/window.h"
 
 static tern_value *lower_gelu(tern_builder *b, const tern_onnx_call *c)
@@ -78,32 +79,45 @@ static tern_value *lower_skip_layer_norm(tern_builder *b, const tern_onnx_call *
     return normalise(c, c->out[3], c->in[2], rms ? NULL : c->in[3], rms);
 }
 
+enum {
+    WORDS,
+    SEGMENTS,
+    WORD_TABLE,
+    POSITION_TABLE,
+    SEGMENT_TABLE,
+    SCALE,
+    BIAS,
+    MASK,
+    POSITIONS
+};
+
+/* Some rows of one of the five parameters, or all of it. The quantised form of the operator has
+ * their five scales and five zero points in place of the positions. */
+static tern_value *embedding(const tern_onnx_call *c, int input, tern_value *rows)
+{
+    const int index = input - WORD_TABLE;
+    tern_onnx_quantised q = {c->in[input], c->in[POSITIONS + index], c->in[POSITIONS + 5 + index]};
+
+    if (!q.x || (c->variant && !q.scale))
+        return tern_builder_fail(c->b, TERN_BAD_MODEL, "input %d, or its scale, is missing", input);
+    if (rows)
+        q.x = tern_emit_gather(c->b, q.x, rows, 0);
+    return c->variant ? tern_onnx_dequantize(c->b, q) : q.x;
+}
+
 static tern_value *lower_embed_layer_norm(tern_builder *b, const tern_onnx_call *c)
 {
-    enum {
-        WORDS,
-        SEGMENTS,
-        WORD_TABLE,
-        POSITION_TABLE,
-        SEGMENT_TABLE,
-        SCALE,
-        BIAS,
-        MASK,
-        POSITIONS
-    };
     const int64_t *dims = c->in[WORDS]->type.dims;
 
-    if (!c->in[WORD_TABLE] || !c->in[POSITION_TABLE] || (c->in[SEGMENTS] && !c->in[SEGMENT_TABLE]))
-        return tern_builder_fail(b, TERN_BAD_MODEL, "an embedding table is missing");
     if (!tern_onnx_check_rank(b, c->in[WORDS], "input_ids", 2, 2))
         return failed(b);
 
     tern_value *positions =
-        c->in[POSITIONS] ? c->in[POSITIONS] : tern_emit_iota(b, TERN_INT64, dims[1]);
-    tern_value *sum = tern_emit_gather(b, c->in[WORD_TABLE], c->in[WORDS], 0);
-    sum = add(b, sum, tern_emit_gather(b, c->in[POSITION_TABLE], positions, 0));
+        c->in[POSITIONS] && !c->variant ? c->in[POSITIONS] : tern_emit_iota(b, TERN_INT64, dims[1]);
+    tern_value *sum = embedding(c, WORD_TABLE, c->in[WORDS]);
+    sum = add(b, sum, embedding(c, POSITION_TABLE, positions));
     if (c->in[SEGMENTS])
-        sum = add(b, sum, tern_emit_gather(b, c->in[SEGMENT_TABLE], c->in[SEGMENTS], 0));
+        sum = add(b, sum, embedding(c, SEGMENT_TABLE, c->in[SEGMENTS]));
 
     if (c->in[MASK]) {
         tern_value *ones = tern_emit_binary_scalar(b, TERN_BINARY_EQUAL, c->in[MASK], 1);
@@ -114,7 +128,7 @@ static tern_value *lower_embed_layer_norm(tern_builder *b, const tern_onnx_call 
         c->out[1] = tern_emit_fill(b, TERN_INT32, 1, dims, 0);
     }
     c->out[2] = sum;
-    return normalise(c, sum, c->in[SCALE], c->in[BIAS], false);
+    return normalise(c, sum, embedding(c, SCALE, NULL), embedding(c, BIAS, NULL), false);
 }
 
 const tern_onnx_op tern_onnx_ms_fused_ops[] = {
@@ -125,6 +139,7 @@ const tern_onnx_op tern_onnx_ms_fused_ops[] = {
     {"FusedGemm", lower_fused_gemm, 2, 3, 1},
     {"FusedMatMul", lower_fused_matmul, 2, 2, 1},
     {"Gelu", lower_gelu, 1, 1, 1, TERN_UNARY_GELU},
+    {"QEmbedLayerNormalization", lower_embed_layer_norm, 1, 18, 2, true},
     {"QuickGelu", lower_quick_gelu, 1, 1, 1},
     {"SkipLayerNormalization", lower_skip_layer_norm, 3, 5, 4, false},
     {"SkipSimplifiedLayerNormalization", lower_skip_layer_norm, 3, 4, 4, true},

@@ -236,10 +236,19 @@ static tern_value *lower_hardmax(tern_builder *b, const tern_onnx_call *c)
     return reshape_like(b, cast_like(b, hit, rows), c->in[0]);
 }
 
+/* Long withdrawn from the standard, but old image models start with it. */
+static tern_value *lower_image_scaler(tern_builder *b, const tern_onnx_call *c)
+{
+    tern_value *scaled = times(b, c->in[0], tern_onnx_float(c, "scale", 1));
+
+    return add(b, scaled, per_channel(b, tern_onnx_constant(c, "bias"), scaled));
+}
+
 const tern_onnx_op tern_onnx_norm_ops[] = {
     {"BatchNormalization", lower_batch_norm, 5, 5, 5},
     {"GroupNormalization", lower_group_norm, 3, 3, 1, true},
     {"Hardmax", lower_hardmax, 1, 1, 1},
+    {"ImageScaler", lower_image_scaler, 1, 1, 1},
     {"InstanceNormalization", lower_group_norm, 3, 3, 1, false},
     {"LRN", lower_lrn, 1, 1, 1},
     {"LayerNormalization", lower_layer_norm, 2, 3, 3},

@@ -5,11 +5,6 @@
 /* A sum of this many products of 9-bit numbers is exact in float32. */
 #define EXACT_FLOAT_TERMS 256
 
-static bool is_single(const tern_value *parameter)
-{
-    return !parameter || tern_type_count(&parameter->type) == 1;
-}
-
 static tern_value *centre(tern_builder *b, tern_value *x, tern_value *zero_point, tern_dtype dtype)
 {
     x = tern_emit_cast(b, x, dtype);

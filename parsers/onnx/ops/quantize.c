@@ -21,11 +21,6 @@ static bool is_scale(double scale)
     return scale >= FLT_MIN && scale <= FLT_MAX;
 }
 
-static bool is_single(const tern_value *parameter)
-{
-    return !parameter || tern_type_count(&parameter->type) == 1;
-}
-
 static bool are_known(const tern_value *scale, const tern_value *zero_point)
 {
     return scale->is_constant && (!zero_point || zero_point->is_constant);

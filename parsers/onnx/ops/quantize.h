@@ -13,6 +13,11 @@ typedef struct {
     int axis;
 } tern_onnx_quantised;
 
+static inline bool is_single(const tern_value *parameter)
+{
+    return !parameter || tern_type_count(&parameter->type) == 1;
+}
+
 /* Three successive inputs, from `first` on. */
 tern_onnx_quantised tern_onnx_quantised_input(const tern_onnx_call *c, int first, int axis);
 /* x with its quantisation in its type, or NULL if that cannot be. */

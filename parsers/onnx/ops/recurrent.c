@@ -94,7 +94,7 @@ static void read_activations(const tern_onnx_call *c, int directions, tern_recur
 /* One direction's part of an input whose first axis is the direction. */
 static tern_value *pick(tern_builder *b, tern_value *x, int direction)
 {
-    return tern_emit_squeeze(b, tern_emit_narrow(b, widen(b, x), 0, direction, 1), 1);
+    return entry(b, widen(b, x), 0, direction);
 }
 
 /* Puts the blocks of x's first axis in this order. */

@@ -28,6 +28,7 @@ extern const tern_onnx_op tern_onnx_slice_ops[];
 extern const tern_onnx_op tern_onnx_stateful_ops[];
 extern const tern_onnx_op tern_onnx_unary_ops[];
 extern const tern_onnx_op tern_onnx_ms_attention_ops[];
+extern const tern_onnx_op tern_onnx_ms_decoder_ops[];
 extern const tern_onnx_op tern_onnx_ms_fused_ops[];
 extern const tern_onnx_op tern_onnx_ms_qlinear_ops[];
 extern const tern_onnx_op tern_onnx_ms_weights_ops[];

@@ -17,12 +17,12 @@ tern_value *tern_onnx_channels_first(tern_builder *b, tern_value *x, int rank)
     return rank == 3 ? tern_emit_squeeze(b, x, 1u << 2) : x;
 }
 
-static int32_t check_entry(tern_builder *b, const char *name, int64_t entry, int32_t least)
+static int32_t check_entry(tern_builder *b, const char *name, int64_t number, int32_t least)
 {
-    if (entry >= least && entry <= INT32_MAX)
-        return (int32_t)entry;
+    if (number >= least && number <= INT32_MAX)
+        return (int32_t)number;
     tern_builder_fail(b, TERN_BAD_MODEL, "%s has %" PRId64 ", and must be from %d to %d", name,
-                      entry, least, INT32_MAX);
+                      number, least, INT32_MAX);
     return least;
 }
 
