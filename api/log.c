@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "api/core/utf8.h"
+
 /* A line within PIPE_BUF reaches a pipe in one piece, whoever else writes to it. */
 enum {
     LINE_BYTES = 4096,
@@ -49,27 +51,14 @@ TERN_PRINTF(2, 3) static void add(line *out, const char *fmt, ...)
         out->length += (size_t)wanted < room ? (size_t)wanted : room - 1;
 }
 
-/* The length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
-static int decode_utf8(const unsigned char *text, uint32_t *code)
+/* Of a valid character of that many bytes. */
+static uint32_t code_point(const char *text, size_t length)
 {
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint32_t code = (unsigned char)text[0] & (length == 1 ? 0x7fU : 0x7fU >> length);
 
-    *code = text[0];
-    if (text[0] < 0x80)
-        return 1;
-    if (text[0] < 0xc0 || text[0] >= 0xf8)
-        return 0;
-
-    const int length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
-    *code &= 0x7fU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text[i] & 0x3f);
-    }
-
-    const bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < lowest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (text[i] & 0x3f);
+    return code;
 }
 
 /* Whether a terminal or a log reader might act on the character instead of showing it. */
@@ -83,8 +72,8 @@ static void add_escaped(line *out, const char *text)
     const bool json = out->format == TERN_LOG_JSON;
 
     while (*text && out->length < LINE_BYTES - TAIL_BYTES) {
-        uint32_t code;
-        const int length = decode_utf8((const unsigned char *)text, &code);
+        const size_t length = tern_utf8_length(text);
+        const uint32_t code = code_point(text, length);
 
         if (length == 0) {
             add(out, json ? "\\\\x%02x" : "\\x%02x", (unsigned char)*text);

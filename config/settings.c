@@ -107,10 +107,12 @@ static tern_status parse_fraction(const char *text, double *out, tern_error *err
     char *end;
     const double number = strtod(text, &end);
 
-    if (end == text || *end || !(number >= 0))
-        return tern_fail(err, TERN_INVALID, "'%s' is not a number of at least 0, such as 0.01",
-                         text);
-    *out = number;
+    if (strcmp(text, "auto") == 0)
+        *out = -1;
+    else if (end != text && !*end && number >= 0)
+        *out = number;
+    else
+        return tern_fail(err, TERN_INVALID, "'%s' is not auto or a number such as 0.01", text);
     return TERN_OK;
 }
 

@@ -23,7 +23,7 @@ typedef struct {
     int64_t max_queue;
     int64_t queue_timeout_ms;
     int64_t default_priority;
-    double answer_tolerance;
+    double answer_tolerance; /* Negative: whatever suits the model. */
     bool load_on_demand;
     int64_t idle_unload_ms;
 } tern_model_settings;

@@ -55,7 +55,7 @@ void tern_scan_note(tern_scan *scan, tern_note **list, const char *text)
     *list = note;
 }
 
-static int add_mark(tern_scan *scan, const char *path, const char *name)
+int tern_scan_watch(tern_scan *scan, const char *path, const char *prefix)
 {
     if (!scan->watch)
         return -1;
@@ -68,15 +68,11 @@ static int add_mark(tern_scan *scan, const char *path, const char *name)
 
     tern_mark *mark = descriptor >= 0 ? allocate(scan, sizeof *mark) : NULL;
     if (mark) {
-        *mark = (tern_mark){.descriptor = descriptor, .name = name, .next = scan->catalog->marks};
+        *mark =
+            (tern_mark){.descriptor = descriptor, .prefix = prefix, .next = scan->catalog->marks};
         scan->catalog->marks = mark;
     }
     return descriptor;
-}
-
-int tern_scan_watch(tern_scan *scan, const char *path)
-{
-    return add_mark(scan, path, NULL);
 }
 
 /* Watches for the path to be replaced or to appear: its own name in its parent, and likewise every
@@ -91,8 +87,8 @@ static void watch_way_to(tern_scan *scan, const char *path)
         const bool missing = lstat(so_far, &info) != 0;
 
         if (missing || S_ISLNK(info.st_mode) || !name[length])
-            add_mark(scan, tern_scan_format(scan, "%.*s.", parent_length, path),
-                     tern_scan_format(scan, "%.*s", length, name));
+            tern_scan_watch(scan, tern_scan_format(scan, "%.*s.", parent_length, path),
+                            tern_scan_format(scan, "%.*s", length, name));
         if (missing)
             return;
         name += length + strspn(name + length, "/");
@@ -155,6 +151,10 @@ tern_key tern_found_version_stamp(const tern_found_version *version)
 
     if (version->folder)
         stamp = tern_folder_stamp(version->folder, version->prefix);
+    if (version->prefix && version->may_have_answers) {
+        stamp = tern_key_add_key(stamp, tern_folder_stamp(version->folder, "input_"));
+        stamp = tern_key_add_key(stamp, tern_folder_stamp(version->folder, "output_"));
+    }
     if (version->file)
         stamp = tern_key_add_key(stamp, tern_file_stamp(version->file));
     if (version->labels)
@@ -186,7 +186,7 @@ static void read_model_list(tern_scan *scan, tern_scope *scope)
     tern_error err;
 
     watch_way_to(scan, scope->model_list);
-    tern_scan_watch(scan, scope->model_list);
+    tern_scan_watch(scan, scope->model_list, "");
     if (tern_scope_read_list(scope, &err) != TERN_OK)
         tern_scan_note(scan, &scan->catalog->warnings,
                        tern_scan_format(scan, "%s; the previous list stays in force", err.text));

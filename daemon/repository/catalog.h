@@ -12,6 +12,8 @@ typedef struct tern_found_version {
     const char *folder;
     /* Set if the folder is shared with other models: this one's files have names that start so. */
     const char *prefix;
+    /* Known answers lie in a folder that the model has to itself, or beside a file named model. */
+    bool may_have_answers;
     const char *labels; /* A path, or NULL. */
     int descriptors[2]; /* Of the watches on the folder, and on the file if it is a link. */
     tern_key stamp;     /* Of the files. */

@@ -50,8 +50,8 @@ static tern_status add_item(tern_region *region, tern_folder *folder, const stru
     return TERN_OK;
 }
 
-tern_status tern_folder_list(tern_region *region, const char *path, tern_folder *out,
-                             tern_error *err)
+static tern_status list(tern_region *region, const char *path, const char *prefix, tern_folder *out,
+                        tern_error *err)
 {
     struct dirent **entries;
     const int count = scandir(path, &entries, is_visible, alphasort);
@@ -64,12 +64,25 @@ tern_status tern_folder_list(tern_region *region, const char *path, tern_folder 
     out->items = tern_region_alloc(region, (size_t)count + 1, sizeof *out->items);
     tern_status status = out->items ? TERN_OK : tern_no_memory(err);
     for (int i = 0; i < count; i++) {
-        if (status == TERN_OK)
+        if (status == TERN_OK && strncmp(entries[i]->d_name, prefix, strlen(prefix)) == 0)
             status = add_item(region, out, entries[i], err);
         free(entries[i]);
     }
     free(entries);
     return status;
+}
+
+tern_status tern_folder_list(tern_region *region, const char *path, tern_folder *out,
+                             tern_error *err)
+{
+    return list(region, path, "", out, err);
+}
+
+bool tern_is_log_file(const char *name)
+{
+    const char *extension = strrchr(name, '.');
+
+    return extension && strcmp(extension, ".log") == 0;
 }
 
 const tern_folder_item *tern_folder_find_file(const tern_folder *folder, const char *name)
@@ -87,14 +100,14 @@ static tern_key stamp_files(const char *path, const char *prefix, bool with_subf
     tern_key stamp = {0};
     tern_folder folder;
 
-    if (tern_folder_list(&region, path, &folder, NULL) != TERN_OK)
+    if (list(&region, path, prefix, &folder, NULL) != TERN_OK)
         folder.count = 0;
     for (int i = 0; i < folder.count; i++) {
         const tern_folder_item *item = &folder.items[i];
 
         if (item->is_folder && with_subfolders)
             stamp = tern_key_add_key(stamp, stamp_files(item->path, "", false));
-        else if (!item->is_folder && strncmp(item->name, prefix, strlen(prefix)) == 0)
+        else if (!item->is_folder && !tern_is_log_file(item->name))
             stamp = tern_key_add_key(stamp, item->stamp);
     }
     tern_region_deinit(&region);

@@ -25,6 +25,9 @@ TERN_MUST_USE tern_status tern_folder_list(tern_region *region, const char *path
                                            tern_error *err);
 const tern_folder_item *tern_folder_find_file(const tern_folder *folder, const char *name);
 
+/* The server's own log may lie beside a model, where each line would look like an update. */
+bool tern_is_log_file(const char *name);
+
 /* Of a file, or zero if there is none. */
 tern_key tern_file_stamp(const char *path);
 /* Of the files in a folder and in its direct subfolders, or with `prefix` only of those files in

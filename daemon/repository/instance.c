@@ -38,18 +38,37 @@ static tern_status load_labels(tern_instance *instance, const tern_found_version
     return TERN_OK;
 }
 
-/* Known answers lie in a folder that the model has to itself, or beside a file named model.*. */
-static const char *folder_of_answers(const tern_found_version *version)
+static bool has_quantised_weights(const tern_graph *graph)
 {
-    return !version->prefix || strcmp(version->prefix, "model.") == 0 ? version->folder : NULL;
+    for (int i = 0; i < graph->n_values; i++) {
+        const tern_value *value = graph->values[i];
+        const tern_dtype dtype = value->type.dtype;
+
+        if (value->is_constant && (dtype == TERN_INT8 || dtype == TERN_UINT8))
+            return true;
+    }
+    return false;
+}
+
+/* Runtimes round quantised values differently, and the differences grow from layer to layer. */
+static double answer_tolerance(const tern_instance *instance)
+{
+    const tern_model *model = tern_network_model(instance->servable.network);
+    bool coarse = instance->settings.options.precision != TERN_PRECISION_FP32;
+
+    if (instance->settings.answer_tolerance >= 0)
+        return instance->settings.answer_tolerance;
+    for (int i = 0; i < model->n_graphs; i++)
+        coarse |= has_quantised_weights(model->graphs[i]);
+    return coarse ? 0.2 : 0.01;
 }
 
 static tern_status try_out(tern_instance *instance, const tern_load_order *order, tern_error *err)
 {
+    const char *folder = order->version->may_have_answers ? order->version->folder : NULL;
     bool inconclusive = false;
-    const tern_status status =
-        tern_trial_run(instance->servable.network, folder_of_answers(order->version),
-                       instance->settings.answer_tolerance, &inconclusive, err);
+    const tern_status status = tern_trial_run(instance->servable.network, folder,
+                                              answer_tolerance(instance), &inconclusive, err);
 
     instance->proven = status == TERN_OK;
     if (status == TERN_OK || !inconclusive || !order->lenient)

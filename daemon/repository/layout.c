@@ -9,6 +9,7 @@
 #include "config/triton_config.h"
 #include "daemon/repository/folder.h"
 #include "daemon/repository/scan.h"
+#include "runtime/base/numbers.h"
 
 /* A folder, listed after its watch was set. */
 typedef struct {
@@ -17,9 +18,9 @@ typedef struct {
     const char *problem; /* If set, it could not be listed. */
 } place;
 
-static place enter(tern_scan *scan, const char *path)
+static place enter(tern_scan *scan, const char *path, const char *watched_prefix)
 {
-    place entered = {.descriptor = tern_scan_watch(scan, path)};
+    place entered = {.descriptor = tern_scan_watch(scan, path, watched_prefix)};
     tern_error err;
     const tern_status status = tern_folder_list(&scan->scratch, path, &entered.folder, &err);
 
@@ -134,11 +135,12 @@ static tern_found_version *add_version(tern_scan *scan, tern_found_model *model,
     if (!version)
         return NULL;
     version->folder = tern_scan_format(scan, "%s", here->folder.path);
+    version->may_have_answers = true;
     version->descriptors[0] = here->descriptor;
     if (file) {
         version->file = tern_scan_format(scan, "%s", file->path);
         version->bytes = file->bytes;
-        version->descriptors[1] = file->is_link ? tern_scan_watch(scan, file->path) : -1;
+        version->descriptors[1] = file->is_link ? tern_scan_watch(scan, file->path, "") : -1;
     }
     return version;
 }
@@ -146,7 +148,7 @@ static tern_found_version *add_version(tern_scan *scan, tern_found_model *model,
 static void read_version_folder(tern_scan *scan, tern_found_model *model, const place *home,
                                 const char *path, int64_t number)
 {
-    const place here = enter(scan, path);
+    const place here = enter(scan, path, "");
     const char *wanted = model->settings.model_file;
     const tern_folder_item *file = choose_model_file(&here.folder, wanted);
     tern_found_version *version = add_version(scan, model, number, &here, file);
@@ -197,14 +199,20 @@ static void read_model_folder(tern_scan *scan, const char *name, const place *ho
         read_unversioned(scan, model, home);
 }
 
+static const char *stem_of(tern_scan *scan, const char *name)
+{
+    const char *extension = strrchr(name, '.');
+    const size_t length = extension ? (size_t)(extension - name) : strlen(name);
+
+    return tern_scan_format(scan, "%.*s", (int)length, name);
+}
+
 /* A model file among others. Its own files share its stem: STEM.model.json, STEM.labels.txt, and
  * external data such as STEM.onnx.data. Failing those, model.json and labels.txt apply. */
 static void read_model_file(tern_scan *scan, const place *here, const tern_folder_item *file)
 {
     const tern_folder *folder = &here->folder;
-    const char *extension = strrchr(file->name, '.');
-    const int length = extension ? (int)(extension - file->name) : (int)strlen(file->name);
-    const char *stem = tern_scan_format(scan, "%.*s", length, file->name);
+    const char *stem = stem_of(scan, file->name);
     const char *name = scan->source->name ? scan->source->name : stem;
     tern_found_model *model = tern_scan_add_model(scan, name, file->path);
 
@@ -218,7 +226,10 @@ static void read_model_file(tern_scan *scan, const place *here, const tern_folde
     tern_found_version *version = model->problem ? NULL : add_version(scan, model, 1, here, file);
     if (!version)
         return;
-    version->prefix = tern_scan_format(scan, "%s.", stem);
+    version->prefix = tern_scan_format(scan, "%s", file->name);
+    version->may_have_answers = strcmp(stem, "model") == 0;
+    if (*model->settings.labels)
+        tern_scan_watch(scan, folder->path, model->settings.labels);
 
     const tern_folder_item *labels =
         tern_folder_find_file(folder, tern_scan_format(scan, "%s.labels.txt", stem));
@@ -234,7 +245,7 @@ static void read_repository(tern_scan *scan, const place *root)
         const tern_folder_item *item = &root->folder.items[i];
 
         if (item->is_folder) {
-            const place home = enter(scan, item->path);
+            const place home = enter(scan, item->path, "");
 
             read_model_folder(scan, item->name, &home);
         } else if (is_model_file(item)) {
@@ -288,11 +299,18 @@ static const char *name_of_folder(tern_scan *scan, const char *path)
     return name;
 }
 
+/* The folder may be a busy one, such as /tmp, so only the names that matter are watched. */
 static void read_file_source(tern_scan *scan, const char *path, const struct stat *info)
 {
+    static const char *const companions[] = {"model.json", "labels.txt", "input_", "output_"};
     const char *name = base_name(path);
-    const place here =
-        enter(scan, name == path ? "." : tern_scan_format(scan, "%.*s", (int)(name - path), path));
+    const int length = (int)tern_max(name - path - 1, 1);
+    const char *folder = name == path ? "." : tern_scan_format(scan, "%.*s", length, path);
+
+    for (size_t i = 0; i < TERN_COUNT_OF(companions); i++)
+        tern_scan_watch(scan, folder, companions[i]);
+
+    const place here = enter(scan, folder, stem_of(scan, name));
     const tern_folder_item *listed = tern_folder_find_file(&here.folder, name);
     const tern_folder_item file = {
         .name = name,
@@ -314,7 +332,7 @@ void tern_layout_read(tern_scan *scan)
         return;
     }
 
-    const place root = enter(scan, source->path);
+    const place root = enter(scan, source->path, "");
     if (root.problem)
         tern_scan_note(scan, &scan->catalog->unreadable, source->path);
     if (source->name)

@@ -324,7 +324,7 @@ tern_served_version *tern_plan_next_load(const tern_repository *repository,
 
 static bool may_be_put_to_sleep(const tern_served_model *model)
 {
-    return model->found && is_on_demand(&model->found->settings);
+    return model->found && model->found->versions && is_on_demand(&model->found->settings);
 }
 
 /* What stays loaded beside `version`: those that it replaces are about to go. */

@@ -15,8 +15,10 @@ typedef struct {
 /* Text that lives as long as the catalog. Never NULL. */
 TERN_PRINTF(2, 3) const char *tern_scan_format(tern_scan *scan, const char *fmt, ...);
 void tern_scan_note(tern_scan *scan, tern_note **list, const char *text);
-/* Call before reading the path, so that no change is missed. Returns a descriptor or -1. */
-int tern_scan_watch(tern_scan *scan, const char *path);
+/* Call before reading the path, so that no change is missed. Of a folder, only the items whose
+ * names start with `prefix` matter; it must live as long as the catalog. Returns a descriptor or
+ * -1. */
+int tern_scan_watch(tern_scan *scan, const char *path, const char *prefix);
 
 /* With the default settings. NULL, and a warning, if the name is taken or unusable. */
 tern_found_model *tern_scan_add_model(tern_scan *scan, const char *name, const char *path);

@@ -58,6 +58,18 @@ static double relative_error(const tern_tensor *got, const tern_tensor *known, i
     return sqrt(difference) / fmax(sqrt(length), SMALLEST_NORM);
 }
 
+/* Class numbers are right or wrong, not near or far. */
+static double share_of_mismatches(const tern_tensor *got, const tern_tensor *known)
+{
+    const tern_dtype dtype = known->type.dtype;
+    const int64_t count = tern_type_count(&known->type);
+    int64_t wrong = 0;
+
+    for (int64_t i = 0; i < count; i++)
+        wrong += tern_load_int(got->data, dtype, i) != tern_load_int(known->data, dtype, i);
+    return wrong ? (double)wrong / (double)count : 0;
+}
+
 static tern_status compare(const tern_binding *binding, const tern_tensor *got,
                            const tern_tensor *known, double tolerance, tern_error *err)
 {
@@ -66,7 +78,10 @@ static tern_status compare(const tern_binding *binding, const tern_tensor *got,
                          binding->name, tern_type_format(&got->type).text,
                          tern_type_format(&known->type).text);
 
-    const double error = relative_error(got, known, binding->type.quant.zero_point);
+    const bool are_indices = (known->type.dtype == TERN_INT32 || known->type.dtype == TERN_INT64) &&
+                             !tern_type_is_quantised(&binding->type);
+    const double error = are_indices ? share_of_mismatches(got, known)
+                                     : relative_error(got, known, binding->type.quant.zero_point);
     if (error <= tolerance)
         return TERN_OK;
     return tern_fail(err, TERN_BAD_MODEL,

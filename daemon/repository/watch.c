@@ -7,6 +7,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "daemon/repository/folder.h"
+
 enum {
     /* truncate(2) writes without opening, so a close may never come. */
     WRITER_SILENCE_MS = 5000,
@@ -30,7 +32,8 @@ static bool has_descriptor(const tern_mark *marks, int descriptor)
 static bool matters(const tern_watch *watch, int descriptor, const char *name)
 {
     for (const tern_mark *mark = watch->marks; mark; mark = mark->next) {
-        if (mark->descriptor == descriptor && (!mark->name || !*name || !strcmp(mark->name, name)))
+        if (mark->descriptor == descriptor &&
+            (!*name || strncmp(name, mark->prefix, strlen(mark->prefix)) == 0))
             return true;
     }
     /* A scan that is still going on has added it. */
@@ -92,7 +95,7 @@ static bool take_event(tern_watch *watch, const struct inotify_event *event)
 {
     const char *name = event->len ? event->name : "";
 
-    if ((event->mask & IN_IGNORED) || !matters(watch, event->wd, name))
+    if ((event->mask & IN_IGNORED) || tern_is_log_file(name) || !matters(watch, event->wd, name))
         return false;
     if (event->mask & IN_MODIFY) {
         /* A hidden file is a copy that will be renamed when it is whole. */

@@ -9,7 +9,7 @@
 /* One watched path. */
 typedef struct tern_mark {
     int descriptor;
-    const char *name; /* If set, the one item of the folder that matters. */
+    const char *prefix; /* Of the names of the folder's items that matter. */
     struct tern_mark *next;
 } tern_mark;
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import time
 
 import numpy as np
@@ -11,7 +12,7 @@ from e2e import models
 from e2e.load import SteadyLoad, occupy
 from e2e.models import install, offset
 from e2e.server import wait_until
-from support import tern
+from support import CORPUS, needs_shared, tern
 
 
 def answer(server, model):
@@ -157,7 +158,7 @@ def test_a_broken_version_is_reported_and_retried(serve, tmp_path):
 def test_known_answers_guard_a_version(serve, tmp_path):
     install(tmp_path / "m", offset(1))
     server = serve(tmp_path)
-    staged = install(tmp_path / ".staged", offset(-2), 2)
+    staged = install(tmp_path / ".staged", offset(2.1), 2)
     np.save(staged / "input_0.npy", np.float32([[1], [2]]))
     np.save(staged / "output_0.npy", np.float32([[3], [4]]))
     folder = staged.rename(tmp_path / "m" / "2")
@@ -268,6 +269,28 @@ def test_updates_under_load_fail_no_request(serve, tmp_path, updates):
     for answers in load.answers.values():
         assert set(answers) == set(range(1, updates + 2)), "each comes from one whole version"
         assert answers == sorted(answers)
+
+
+def test_only_its_own_files_reload_a_model_file(serve, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(offset(1))
+    server = serve(tmp_path / "m.onnx")
+    with (tmp_path / "m.onnx.log").open("w", buffering=1) as log:
+        for name in ("m.txt", "other.onnx", "input_0.npy"):
+            (tmp_path / name).write_text("Not this model's.")
+        log.write("A line.\n")
+        server.signal(signal.SIGHUP)
+        server.wait_for_log("reloaded")
+        assert server.metric("tern_model_loads_total") == 1
+        (tmp_path / "m.onnx").write_bytes(offset(2))
+        wait_for_answer(server, "m", 2)
+
+
+@needs_shared
+@pytest.mark.full
+def test_real_models_pass_their_known_answers():
+    for model in sorted(CORPUS.glob("*/model.*")):
+        result = tern("serve", "--check", model)
+        assert result.returncode == 0, result.stderr
 
 
 def test_polling_finds_what_is_not_watched(serve, tmp_path):
