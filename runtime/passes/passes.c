@@ -75,8 +75,10 @@ tern_status tern_optimise(tern_graph *graph, const tern_options *options, tern_e
     if (apply(&b, tern_rule_recognise_attention))
         apply(&b, tern_rule_sink_transposes);
     apply(&b, tern_rule_settle_transposes);
+    apply(&b, tern_rule_slice_channels);
     apply(&b, tern_rule_simplify);
     apply(&b, tern_rule_fuse);
+    apply(&b, tern_rule_shrink);
     apply(&b, tern_rule_stay_quantised);
     tern_merge_twins(&b);
     return b.status;

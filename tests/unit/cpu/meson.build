@@ -7,6 +7,7 @@ cpu_tests = [
   'quantised_map',
   'quantised_product',
   'reduction',
+  'rewrite',
   'sequence',
 ]
 
