@@ -11,6 +11,7 @@
 #define MARGIN 3
 #define MARGIN_BYTE 0x01
 #define TIMED_NS 50000000
+#define EXIT_SKIPPED 77 /* As Meson knows it. */
 
 typedef struct {
     int threads;
@@ -281,13 +282,21 @@ static bool is_wanted(tern_cpu_level level)
 
 __attribute__((constructor)) static void report_levels(void)
 {
+    const char *only = getenv("TERN_TEST_LEVEL");
+    bool any = false;
+
     printf("seed %llu;", (unsigned long long)test_seed());
     for (tern_cpu_level level = 0; level < TERN_CPU_LEVEL_COUNT; level++) {
+        any |= is_wanted(level);
         if (tern_cpu_level_name(level))
             printf(" %s%s", tern_cpu_level_name(level), is_wanted(level) ? "" : " (skipped)");
     }
     printf("\n");
     fflush(stdout);
+    if (!any) {
+        fprintf(stderr, "this program cannot check %s here\n", only ? only : "any level");
+        exit(only ? EXIT_FAILURE : EXIT_SKIPPED);
+    }
 }
 
 void check_case(const kernel_case *c)
