@@ -320,7 +320,8 @@ tern_value *tern_emit_scalar(tern_builder *b, tern_dtype dtype, double number)
     const tern_type type = {.dtype = dtype};
     int64_t storage = 0;
 
-    tern_store_float(&storage, dtype, 0, number);
+    /* A complex number starts with its real part. */
+    tern_store_float(&storage, dtype == TERN_COMPLEX64 ? TERN_FLOAT32 : dtype, 0, number);
     return tern_emit_constant(b, &type, &storage);
 }
 

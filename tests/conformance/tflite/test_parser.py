@@ -178,6 +178,13 @@ def test_stand_in_keeps_its_name(build):
         run_model(model, EXAMPLES["lookup"][:1], "--stand-ins")
 
 
+def test_complex_zeros():
+    graph = Graph("float32", 0)
+    x = graph.feed([1 + 2j, 3j], "complex64")
+    graph.returns(graph.op("ZEROS_LIKE", [x], graph.like(x)))
+    np.testing.assert_array_equal(run_model(graph.serialise(), graph.feeds)[0], [0j, 0j])
+
+
 def test_truncated_file_is_refused(build):
     model = build("conv", {"description": None}).read_bytes()
     for length in range(8, len(model) - 8, 23):
