@@ -3,8 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-/* Inner loops have this fixed length, which compilers turn into vectors. */
-#define LANES 8
+/* The search for the range has an inner loop of this fixed length, which becomes vector code. */
+#define LANES 4
+
+typedef float floats4 __attribute__((vector_size(16)));
+typedef int32_t ints4 __attribute__((vector_size(16)));
 
 typedef struct {
     float scale;
@@ -53,16 +56,34 @@ static grid choose_grid(float low, float high, bool asymmetric)
     return (grid){(float)scale, 1 / (float)scale, lowest, lowest + UINT8_MAX};
 }
 
-/* Ties go away from zero. The zero point only moves the bounds: adding it would cost precision.
- * The cast is safe after the clamp, which takes NaN too. */
-static inline float snap(float x, grid g)
+static ints4 pick(ints4 mask, ints4 a, ints4 b)
 {
-    float steps = x * g.inverse;
+    return (mask & a) | (~mask & b);
+}
 
-    steps += copysignf(0.5f, steps);
-    steps = steps > g.lowest ? steps : g.lowest;
-    steps = steps < g.highest ? steps : g.highest;
-    return (float)(int32_t)steps * g.scale;
+/* Ties go away from zero. The zero point only moves the bounds: adding it would cost precision. */
+static inline floats4 snap(floats4 x, grid g)
+{
+    const ints4 sign = {INT32_MIN, INT32_MIN, INT32_MIN, INT32_MIN};
+    const floats4 half = {0.5f, 0.5f, 0.5f, 0.5f};
+    const floats4 lowest = {g.lowest, g.lowest, g.lowest, g.lowest};
+    const floats4 highest = {g.highest, g.highest, g.highest, g.highest};
+    floats4 steps = x * g.inverse;
+
+    steps += (floats4)((ints4)half | ((ints4)steps & sign));
+    /* The clamp takes NaN too, which makes the conversion safe. */
+    steps = (floats4)pick(steps > lowest, (ints4)steps, (ints4)lowest);
+    steps = (floats4)pick(steps < highest, (ints4)steps, (ints4)highest);
+    return __builtin_convertvector(__builtin_convertvector(steps, ints4), floats4) * g.scale;
+}
+
+static inline void snap_some(const float *x, float *y, size_t count, grid g)
+{
+    floats4 block = {0};
+
+    memcpy(&block, x, count * sizeof *x);
+    block = snap(block, g);
+    memcpy(y, &block, count * sizeof *y);
 }
 
 static void coarsen_block(const float *x, float *y, int64_t count, bool asymmetric)
@@ -77,15 +98,10 @@ static void coarsen_block(const float *x, float *y, int64_t count, bool asymmetr
         memmove(y, x, (size_t)count * sizeof *x);
         return;
     }
-    for (; start + LANES <= count; start += LANES) {
-        float block[LANES];
-
-        for (int i = 0; i < LANES; i++)
-            block[i] = snap(x[start + i], g);
-        memcpy(y + start, block, sizeof block);
-    }
-    for (; start < count; start++)
-        y[start] = snap(x[start], g);
+    for (; start + 4 <= count; start += 4)
+        snap_some(x + start, y + start, 4, g);
+    if (start < count)
+        snap_some(x + start, y + start, (size_t)(count - start), g);
 }
 
 static tern_status reference(const tern_node *node, const tern_buffers *buffers, tern_error *err)

@@ -73,7 +73,7 @@ static tern_value *emit_table(tern_builder *b, void (*fill)(int bits, int16_t *t
 static tern_multiplier to_gate(const tern_value *x, const tern_value *weights)
 {
     return tern_multiplier_make(
-        fminf(weights->type.quant.scale * x->type.quant.scale / GATE_SCALE, INT32_MAX));
+        fminf(weights->type.quant.scale * x->type.quant.scale / GATE_SCALE, 0x1p30f));
 }
 
 static tern_integer_lstm_attrs read_attrs(const tflite_call *call)
