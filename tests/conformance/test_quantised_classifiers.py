@@ -42,13 +42,14 @@ def peers(path):
         options.graph_optimization_level = level
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        # Without VNNI, its default uint8 x int8 kernels saturate.
+        # Without VNNI, its default uint8 x int8 kernels saturate. The cure is a graph pass,
+        # which needs the extended level or above.
         options.add_session_config_entry("session.x64quantprecision", "1")
         runner = onnxruntime.InferenceSession(model, options)
         return lambda x: runner.run(None, {runner.get_inputs()[0].name: x})[0]
 
     levels = onnxruntime.GraphOptimizationLevel
-    return [session(levels.ORT_DISABLE_ALL), session(levels.ORT_ENABLE_ALL)]
+    return [session(levels.ORT_ENABLE_EXTENDED), session(levels.ORT_ENABLE_ALL)]
 
 
 def blend(a, b, share):

@@ -18,7 +18,7 @@ def broadcast_shapes(g):
 @case("ELU", ("int8",))
 @case("ABS NEG SIGN", ("int32",))
 def unary(g, name):
-    return g.op(name, [g.input(g.shape(high=9), -7, 7)])
+    return g.op(name, [g.input([*g.shape(0, 3), g.int(12, 40)], -7, 7)])
 
 
 @case("LOG SQRT")
