@@ -18,6 +18,7 @@ typedef struct {
     const float *b;
     int64_t column;
     int last_lanes;
+    bool fetches_output;
     /* The next panel is fetched a little in each turn, so memory works while the core does. */
     uintptr_t ahead;
     uintptr_t ahead_step;
@@ -130,6 +131,17 @@ TERN_INLINE void one_turn(vfloat sums[][MAX_SUMS], tile_shape shape, const float
 }
 #endif
 
+/* A panel's part of each row is too short for the core to see a stream in it. */
+TERN_INLINE void fetch_rows(const float *first, int64_t pitch, tile_shape shape)
+{
+    TERN_UNROLL
+    for (int r = 0; r < shape.rows; r++, first += pitch) {
+        TERN_UNROLL
+        for (int byte = 0; byte < shape.vectors * (int)sizeof(vfloat); byte += LINE_BYTES)
+            __builtin_prefetch((const char *)first + byte);
+    }
+}
+
 TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
 {
     const tern_f32_product *p = job->product;
@@ -146,6 +158,11 @@ TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
 
         sums[set][i % (shape.rows * shape.vectors)] =
             set ? vf_zero() : job->bias[i % shape.vectors];
+    }
+    if (job->fetches_output) {
+        fetch_rows(p->out.data + row * p->out.pitch + job->column, p->out.pitch, shape);
+        if (p->out.addend && p->out.addend != p->out.data)
+            fetch_rows(p->out.addend + row * p->out.addend_pitch + job->column, p->out.addend_pitch, shape);
     }
     find_segment(a, shape.rows, p, row, 0);
     for (int64_t k = 0;;) {
@@ -240,6 +257,7 @@ void f32_multiply(const tern_f32_product *p)
     panel job;
 
     job.product = p;
+    job.fetches_output = p->out.pitch > (PANEL_VECTORS + 1) * VF_LANES;
     job.whole_depth = p->depth & -STEPS;
     job.odd_depth = p->depth - job.whole_depth;
     for (int64_t column = 0; column < p->columns;) {
