@@ -8,6 +8,9 @@ enum {
     MASK,
     RESULT,
 };
+enum {
+    MAX_BLOCK = 96
+};
 
 typedef struct {
     tern_f32_matrix keys;   /* [D][T] */
@@ -89,13 +92,15 @@ static void run_item(const void *context, int64_t item, int thread)
     tern_f32_matrix_pack(&step->values, values, v.data, v.pitch, false);
     for (int64_t first = part.first; first < part.first + part.count; first += step->block) {
         const int64_t count = tern_min(step->block, part.first + part.count - first);
+        const rows to = {result.data + first * result.pitch, result.pitch};
+        float factors[MAX_BLOCK];
 
         multiply(&step->keys, keys, (rows){q.data + first * q.pitch, q.pitch}, count, scores);
         for (int64_t i = 0; i < count; i++)
-            kernels->softmax(scores.data + i * scores.pitch, length, step->scale,
-                             mask ? mask + (first + i) * step->mask_steps[2] : NULL);
-        multiply(&step->values, values, scores, count,
-                 (rows){result.data + first * result.pitch, result.pitch});
+            factors[i] = kernels->softmax(scores.data + i * scores.pitch, length, step->scale,
+                                          mask ? mask + (first + i) * step->mask_steps[2] : NULL);
+        multiply(&step->values, values, scores, count, to);
+        kernels->scale_rows(to.data, to.pitch, factors, count, step->values.columns);
     }
 }
 
@@ -136,7 +141,9 @@ static void divide_work(attention *step, const tern_cpu *cpu, int threads)
 
     const int64_t fitting = (int64_t)(cpu->l1_bytes / sizeof(float)) / 2 / step->score_pitch;
     step->block =
-        tern_min(tern_clamp(fitting / kernels->tile_rows, 4, 16), tiles) * kernels->tile_rows;
+        tern_min(tern_clamp(fitting / kernels->tile_rows, 4, MAX_BLOCK / kernels->tile_rows),
+                 tiles) *
+        kernels->tile_rows;
 }
 
 tern_status tern_f32_compile_attention(const tern_cpu *cpu, tern_compiler *compiler,

@@ -129,11 +129,16 @@ typedef struct {
     /* B is plain columns, [columns][b_depth]. For products too narrow to fill a vector. */
     void (*multiply_dots)(const tern_f32_product *product);
     void (*depthwise)(const tern_f32_depthwise_row *row);
+    /* The largest input under each window. It has no weights and no bias. */
+    void (*max_pool)(const tern_f32_depthwise_row *row);
     const tern_f32_winograd *winograd; /* TERN_WINOGRAD_FORMS of them. */
     const tern_f32_strassen_sums *strassen;
     /* to[c][r] = from[r][c] */
     void (*transpose)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
                       int64_t rows, int64_t columns);
+    /* Multiplies each row by its own factor. */
+    void (*scale_rows)(float *data, int64_t pitch, const float *factors, int64_t rows,
+                       int64_t columns);
     /* Takes plain sums to `out`. They may be its data. */
     void (*finish)(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
                    int64_t columns);
@@ -141,8 +146,9 @@ typedef struct {
     /* to[r][c] = from[r][c] * factors[c], or a copy if there are no factors. */
     void (*scale)(float *to, int64_t to_pitch, const float *from, int64_t from_pitch,
                   const float *factors, int64_t rows, int64_t columns);
-    /* row = softmax(scale * row + mask). The mask may be NULL. */
-    void (*softmax)(float *row, int64_t length, float scale, const float *mask);
+    /* Makes `row` proportional to softmax(scale * row + mask), and returns the factor that it
+     * still lacks. The mask may be NULL. */
+    float (*softmax)(float *row, int64_t length, float scale, const float *mask);
 } tern_f32_kernels;
 
 TERN_SIMD_TABLES(tern_f32_kernels, tern_f32_kernels);

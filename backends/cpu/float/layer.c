@@ -30,12 +30,15 @@ bool tern_f32_is_layer(const tern_node *node, tern_error *why_not)
 
 static tern_f32_axis axis_of(const tern_node *node, int axis)
 {
-    const tern_window *window = &((const tern_conv_attrs *)node->attrs)->window;
+    const tern_pool_attrs *pool = node->op == &tern_op_pool ? node->attrs : NULL;
+    const tern_window *window =
+        pool ? &pool->window : &((const tern_conv_attrs *)node->attrs)->window;
 
     return (tern_f32_axis){
         .in = node->inputs[0]->type.dims[axis + 1],
         .out = node->outputs[0]->type.dims[axis + 1],
-        .kernel = node->inputs[TERN_F32_NODE_WEIGHTS]->type.dims[axis + 1],
+        .kernel =
+            pool ? pool->size[axis] : node->inputs[TERN_F32_NODE_WEIGHTS]->type.dims[axis + 1],
         .stride = window->stride[axis],
         .dilation = window->dilation[axis],
         .pad = window->pad_before[axis],
@@ -68,14 +71,18 @@ tern_f32_layer tern_f32_layer_of(tern_node *node)
         return layer;
     }
 
-    const tern_conv_attrs *attrs = node->attrs;
     layer.batch = in->dims[0];
     if (in->rank == 5)
         layer.depth = axis_of(node, 0);
     layer.height = axis_of(node, in->rank - 4);
     layer.width = axis_of(node, in->rank - 3);
-    layer.groups = attrs->groups;
-    layer.tail.activation = attrs->activation;
+    if (node->op == &tern_op_pool) {
+        layer.groups = layer.in_channels;
+        layer.tail.activation = ((const tern_pool_attrs *)node->attrs)->activation;
+    } else {
+        layer.groups = ((const tern_conv_attrs *)node->attrs)->groups;
+        layer.tail.activation = ((const tern_conv_attrs *)node->attrs)->activation;
+    }
     return layer;
 }
 
@@ -93,8 +100,8 @@ bool tern_f32_layer_is_pointwise(const tern_f32_layer *layer)
 
 double tern_f32_layer_work(const tern_f32_layer *layer)
 {
-    return (double)tern_f32_layer_pixels(layer) *
-           (double)tern_type_count(&layer->node->inputs[TERN_F32_NODE_WEIGHTS]->type);
+    return (double)tern_f32_layer_pixels(layer) * (double)layer->out_channels *
+           (double)tern_f32_layer_taps(layer) * (double)layer->in_channels / (double)layer->groups;
 }
 
 /* A constant's numbers, or one given number, over and over. */

@@ -13,7 +13,7 @@ typedef struct {
     int64_t pad; /* Before the first input. */
 } tern_f32_axis;
 
-/* A dense layer is a 1 x 1 convolution of one row of pixels. */
+/* A dense layer is a 1 x 1 convolution of one row of pixels. Pooling is depthwise. */
 typedef struct {
     tern_node *node;
     tern_value *output; /* The node's, or that of an activation that went into the tail. */

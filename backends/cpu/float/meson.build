@@ -1,6 +1,7 @@
 lib_sources += files(
   'attention.c',
   'chain.c',
+  'chain_compile.c',
   'conv.c',
   'direct.c',
   'family.c',

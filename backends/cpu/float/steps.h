@@ -18,7 +18,8 @@ const tern_f32_winograd *tern_f32_winograd_for(const tern_cpu *cpu, const tern_f
 TERN_MUST_USE tern_status tern_f32_compile_winograd(const tern_cpu *cpu, tern_compiler *compiler,
                                                     const tern_f32_layer *layer, tern_error *err);
 
-/* Whether `layer` is depthwise, or is best run together with a depthwise one that follows. */
+/* Whether `layer` is depthwise, or is best run together with a depthwise or pooling one that
+ * follows. */
 bool tern_f32_starts_chain(const tern_cpu *cpu, const tern_compiler *compiler,
                            const tern_f32_layer *layer);
 TERN_MUST_USE tern_status tern_f32_compile_chain(const tern_cpu *cpu, tern_compiler *compiler,

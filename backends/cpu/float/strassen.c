@@ -91,6 +91,18 @@ static bool add_rows(const tern_f32_strassen_sums *sums, const tern_f32_product 
     return true;
 }
 
+/* Has the output and the addend in the cache by the time that the products are combined. */
+static void fetch_rows(const tern_f32_output *out, tern_range rows, int64_t columns)
+{
+    for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
+        for (int64_t column = 0; column < columns; column += TERN_ALIGNMENT / sizeof(float)) {
+            __builtin_prefetch(out->data + row * out->pitch + column, 0, 2);
+            if (out->addend)
+                __builtin_prefetch(out->addend + row * out->addend_pitch + column, 0, 2);
+        }
+    }
+}
+
 /* `first` is the pass's part of the first panel. The pair after it is fetched meanwhile. */
 static void multiply_pair(const tern_f32_matrix *matrix, const tern_f32_product *pass, layout at,
                           const float *first, int64_t column, float *s)
@@ -115,6 +127,7 @@ static void multiply_pair(const tern_f32_matrix *matrix, const tern_f32_product 
         {s + at.s_apart, t + at.t_apart, next + panel},
         {s + 2 * at.s_apart, t + 2 * at.t_apart, next + panel + quarter},
     };
+    const tern_f32_output out = tern_f32_output_at(&pass->out, 0, column);
     tern_f32_product part = {
         .columns = at.width,
         .segments = 1,
@@ -130,10 +143,9 @@ static void multiply_pair(const tern_f32_matrix *matrix, const tern_f32_product 
         part.b = products[i].b;
         part.b_next = products[i].ahead;
         part.out.data = p + i * at.p_apart;
+        fetch_rows(&out, tern_range_part(pass->rows, 1, 7, i), 2 * at.width);
         kernels->multiply(&part);
     }
-
-    const tern_f32_output out = tern_f32_output_at(&pass->out, 0, column);
     kernels->strassen->combine(&out, p, at.p_apart, at.half_rows, pass->rows);
 }
 

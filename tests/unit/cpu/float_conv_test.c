@@ -23,6 +23,7 @@ typedef struct {
     bool no_bias;
     bool prelu;
     bool gated;
+    bool max_pool;
 } layer;
 
 typedef struct {
@@ -104,6 +105,21 @@ static const network networks[] = {
      {{.channels = 340, .activation = {.kind = TERN_UNARY_HARD_SWISH}},
       {.channels = 340, SAME(3), .groups = DEPTHWISE, .prelu = true}},
      NO_RESIDUAL},
+    {"conv_max_pool",
+     {2, 23, 50, 3},
+     {{.channels = 27, SAME(3)}, {.channels = 27, SAME(3), .stride = {2, 2}, .max_pool = true}},
+     0},
+    {"conv_max_pool_project",
+     {1, 12, 9, 2},
+     {{.channels = 8},
+      {.channels = 8,
+       .kernel = {2, 2},
+       .stride = {3, 1},
+       .before = {1, 1},
+       .max_pool = true,
+       CLAMP},
+      {.channels = 5}},
+     0},
     {"gated_conv_1x1", {2, 11, 10, 20}, {{.channels = 20, .gated = true, RELU}}, INPUT},
     {"conv_transpose_blocks",
      {2, 5, 9, 16},
@@ -147,6 +163,12 @@ static tern_value *emit_layer(tern_builder *b, const layer *l, tern_value *x, te
         attrs.window.dilation[i] = or_one(l->dilation[i]);
         attrs.window.pad_before[i] = l->before[i];
         attrs.window.pad_after[i] = l->after[i];
+    }
+    if (l->max_pool) {
+        const tern_pool_attrs pool = {
+            TERN_POOL_MAX, {l->kernel[0], l->kernel[1]}, attrs.window, .activation = l->activation};
+
+        return tern_emit(b, &tern_op_pool, &pool, 1, &x);
     }
     if (l->gated)
         x = tern_emit_binary(b, TERN_BINARY_MUL, tern_emit_reduce(b, TERN_REDUCE_MAX, x, 6), x);

@@ -115,63 +115,85 @@ static void convolve_in_runs(const tern_f32_depthwise_row *p)
     by_pixels[pixels](p, longer, width);
 }
 
-/* Any kernel: a run of outputs that all have the taps [first, end) inside the image. */
-TERN_INLINE void convolve_taps(const tern_f32_depthwise_row *p, int64_t x, int64_t channel,
-                               tile_shape tile, int64_t first, int64_t end)
+/* Outputs from x on that all have the taps [first, end) inside the image. */
+typedef struct {
+    int64_t x;
+    int64_t first;
+    int64_t end;
+    bool pools; /* A constant. */
+} stretch;
+
+TERN_INLINE void visit_taps(const tern_f32_depthwise_row *p, stretch s, int64_t channel,
+                            tile_shape tile)
 {
     const int64_t pixel_step = p->stride * p->in_pitch;
     vfloat sums[MAX_PIXELS];
 
     start_tile(sums, tile, p->out.bias, channel);
+    TERN_UNROLL
+    for (int i = 0; i < tile.rows; i++)
+        sums[i] = s.pools ? vf_set(-INFINITY) : sums[i];
     for (int64_t r = 0; r < p->row_count; r++) {
-        const float *weights = p->weights + r * p->kernel_width * p->weight_pitch + channel;
-
-        for (int64_t tap = first; tap < end; tap++) {
-            const vfloat weight = load_column(weights + tap * p->weight_pitch, 0, tile);
-            const int64_t left = x * p->stride + tap * p->dilation - p->pad;
+        for (int64_t tap = s.first; tap < s.end; tap++) {
+            const int64_t at = (r * p->kernel_width + tap) * p->weight_pitch + channel;
+            const vfloat weight = s.pools ? vf_zero() : load_column(p->weights + at, 0, tile);
+            const int64_t left = s.x * p->stride + tap * p->dilation - p->pad;
             const float *from = p->rows[r] + left * p->in_pitch + channel;
 
             TERN_UNROLL
-            for (int i = 0; i < tile.rows; i++)
-                sums[i] = vf_fma(load_column(from + i * pixel_step, 0, tile), weight, sums[i]);
+            for (int i = 0; i < tile.rows; i++) {
+                const vfloat x = load_column(from + i * pixel_step, 0, tile);
+
+                sums[i] = s.pools ? vf_max(sums[i], x) : vf_fma(x, weight, sums[i]);
+            }
         }
     }
-    finish_tile(sums, tile, &p->out, x, channel);
+    finish_tile(sums, tile, &p->out, s.x, channel);
 }
 
-TERN_INLINE void convolve_pixels(const tern_f32_depthwise_row *p, int64_t x, int pixels,
-                                 int64_t first, int64_t end)
+TERN_INLINE void visit_pixels(const tern_f32_depthwise_row *p, stretch s, int pixels)
 {
     int64_t channel = 0;
 
     for (; channel + VF_LANES <= p->channels; channel += VF_LANES)
-        convolve_taps(p, x, channel, (tile_shape){pixels, 1, VF_LANES}, first, end);
+        visit_taps(p, s, channel, (tile_shape){pixels, 1, VF_LANES});
     if (channel < p->channels)
-        convolve_taps(p, x, channel, (tile_shape){pixels, 1, (int)(p->channels % VF_LANES)}, first,
-                      end);
+        visit_taps(p, s, channel, (tile_shape){pixels, 1, (int)(p->channels % VF_LANES)});
 }
 
-static void convolve_any(const tern_f32_depthwise_row *p)
+/* How many steps of `step` start before `distance`. A step of 1 is spared the slow division. */
+static int64_t steps_before(int64_t distance, int64_t step)
 {
-    for (int64_t x = 0; x < p->out_width;) {
-        const int64_t left = x * p->stride - p->pad;
-        const int64_t first = tern_ceil_div(tern_max(-left, 0), p->dilation);
-        const int64_t end =
-            tern_min(tern_ceil_div(tern_max(p->in_width - left, 0), p->dilation), p->kernel_width);
-        /* How far the window can move before a tap enters or leaves the image. */
-        int64_t room = p->in_width - 1 - left - (end - 1) * p->dilation;
+    return distance <= 0 ? 0 : step == 1 ? distance : tern_ceil_div(distance, step);
+}
 
-        if (first > 0)
-            room = tern_min(room, -left - (first - 1) * p->dilation - 1);
+/* Any window. */
+TERN_INLINE void visit_row(const tern_f32_depthwise_row *p, bool pools)
+{
+    for (stretch s = {.pools = pools}; s.x < p->out_width;) {
+        const int64_t left = s.x * p->stride - p->pad;
 
-        const int64_t stop = tern_min(x + 1 + tern_max(room, 0) / p->stride, p->out_width);
-        for (; x + 6 <= stop; x += 6)
-            convolve_pixels(p, x, 6, first, end);
-        for (; x + 2 <= stop; x += 2)
-            convolve_pixels(p, x, 2, first, end);
-        for (; x < stop; x++)
-            convolve_pixels(p, x, 1, first, end);
+        s.first = steps_before(-left, p->dilation);
+        s.end = tern_min(steps_before(p->in_width - left, p->dilation), p->kernel_width);
+
+        /* How far the window must move for a tap to leave the image, or to enter it. */
+        int64_t room = p->in_width - left - (s.end - 1) * p->dilation;
+        if (s.first > 0)
+            room = tern_min(room, -left - (s.first - 1) * p->dilation);
+
+        const int64_t stop = tern_clamp(s.x + steps_before(room, p->stride), s.x + 1, p->out_width);
+        for (; s.x + MAX_PIXELS <= stop; s.x += MAX_PIXELS)
+            visit_pixels(p, s, MAX_PIXELS);
+        for (; s.x + 3 <= stop; s.x += 3)
+            visit_pixels(p, s, 3);
+        for (; s.x < stop; s.x++)
+            visit_pixels(p, s, 1);
     }
+}
+
+void f32_max_pool(const tern_f32_depthwise_row *p)
+{
+    visit_row(p, true);
 }
 
 void f32_depthwise(const tern_f32_depthwise_row *p)
@@ -179,6 +201,6 @@ void f32_depthwise(const tern_f32_depthwise_row *p)
     if (has_runs(p))
         convolve_in_runs(p);
     else
-        convolve_any(p);
+        visit_row(p, false);
     finish_activation(&p->out, 0, p->out_width, p->channels);
 }

@@ -13,12 +13,14 @@
 #define f32_multiply_dots TERN_AT_LEVEL(tern_f32_multiply_dots)
 #define f32_finish_edge TERN_AT_LEVEL(tern_f32_finish_edge)
 #define f32_depthwise TERN_AT_LEVEL(tern_f32_depthwise)
+#define f32_max_pool TERN_AT_LEVEL(tern_f32_max_pool)
 #define f32_strassen TERN_AT_LEVEL(tern_f32_strassen)
 #define f32_winograd TERN_AT_LEVEL(tern_f32_winograd)
 
 void f32_multiply(const tern_f32_product *product);
 void f32_multiply_dots(const tern_f32_product *product);
 void f32_depthwise(const tern_f32_depthwise_row *row);
+void f32_max_pool(const tern_f32_depthwise_row *row);
 extern const tern_f32_strassen_sums f32_strassen;
 extern const tern_f32_winograd f32_winograd[TERN_WINOGRAD_FORMS];
 

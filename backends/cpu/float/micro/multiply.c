@@ -162,7 +162,8 @@ TERN_INLINE void multiply_tile(panel *job, int64_t row, tile_shape shape)
     if (job->fetches_output) {
         fetch_rows(p->out.data + row * p->out.pitch + job->column, p->out.pitch, shape);
         if (p->out.addend && p->out.addend != p->out.data)
-            fetch_rows(p->out.addend + row * p->out.addend_pitch + job->column, p->out.addend_pitch, shape);
+            fetch_rows(p->out.addend + row * p->out.addend_pitch + job->column, p->out.addend_pitch,
+                       shape);
     }
     find_segment(a, shape.rows, p, row, 0);
     for (int64_t k = 0;;) {

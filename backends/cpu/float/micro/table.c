@@ -97,8 +97,7 @@ TERN_INLINE vfloat score(const float *row, const float *mask, int64_t i, int lan
     return mask ? x + vf_load_upto(mask + i, lanes) : x;
 }
 
-/* The last, partial vector stays in a register throughout. */
-static void softmax(float *row, int64_t length, float factor, const float *mask)
+static float softmax(float *row, int64_t length, float factor, const float *mask)
 {
     const int64_t whole = length & -VF_LANES;
     const int rest = (int)(length - whole);
@@ -113,20 +112,29 @@ static void softmax(float *row, int64_t length, float factor, const float *mask)
         largest = vf_max(largest, x);
     }
     largest = vf_set(vf_largest(largest));
-    last = vf_exp_nonpositive(last - largest);
 
-    vfloat sum = last;
+    vfloat sum = vf_zero();
+    if (rest) {
+        sum = vf_exp_nonpositive(last - largest);
+        vf_store_part(row + whole, sum, rest);
+    }
     for (int64_t i = 0; i < whole; i += VF_LANES) {
         const vfloat x = vf_exp_nonpositive(vf_load(row + i) - largest);
 
         vf_store(row + i, x);
         sum += x;
     }
+    return 1 / vf_sum(sum);
+}
 
-    const float share = 1 / vf_sum(sum);
-    for (int64_t i = 0; i < whole; i += VF_LANES)
-        vf_store(row + i, vf_load(row + i) * share);
-    vf_store_part(row + whole, last * share, rest);
+static void scale_rows(float *data, int64_t pitch, const float *factors, int64_t rows,
+                       int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row++, data += pitch) {
+        for (int64_t c = 0; c < columns; c += VF_LANES)
+            vf_store_upto(data + c, vf_load_upto(data + c, columns - c) * factors[row],
+                          columns - c);
+    }
 }
 
 const tern_f32_kernels TERN_AT_LEVEL(tern_f32_kernels) = {
@@ -137,9 +145,11 @@ const tern_f32_kernels TERN_AT_LEVEL(tern_f32_kernels) = {
     .multiply = f32_multiply,
     .multiply_dots = f32_multiply_dots,
     .depthwise = f32_depthwise,
+    .max_pool = f32_max_pool,
     .winograd = f32_winograd,
     .strassen = &f32_strassen,
     .transpose = transpose,
+    .scale_rows = scale_rows,
     .finish = finish,
     .activate = vf_activate_rows,
     .scale = scale,

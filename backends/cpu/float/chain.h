@@ -1,0 +1,43 @@
+/* A depthwise convolution, with the convolution before it and the pointwise one after it where
+ * that pays. They take turns on a band of rows, so the wide tensors between them never leave the
+ * cache:
+ *
+ *     input -> expand -> ring of rows -> depthwise -> band -> project -> output
+ *
+ * Threads take ranges of rows, and compute the rows of the ring at their borders twice. A small
+ * image has too few rows for that, and large weights would be read again for each band; then
+ * `project` is left out, and the work is cut by channels instead. Max pooling after a
+ * convolution runs in the same way, in the depthwise layer's place. */
+#pragma once
+
+#include "backends/cpu/float/conv.h"
+
+typedef struct {
+    bool expands;
+    bool repeats; /* The ring holds each input channel several times: a channel multiplier. */
+    bool projects;
+    tern_f32_conv expand;
+    tern_f32_layer depthwise;
+    tern_f32_conv project;
+    const tern_f32_kernels *kernels;
+    const float *weights; /* [taps][channels], or NULL for pooling. */
+    int64_t threads;
+    int64_t row_parts; /* Of each image. */
+    int64_t channel_parts;
+    int64_t band_rows;
+    int64_t ring_rows;
+    /* Scratch memory: the ring, the band, then what `expand` needs. */
+    int64_t ring_floats;
+    int64_t band_floats;
+    int64_t scratch_floats;
+} tern_f32_chain;
+
+tern_range tern_f32_chain_channels(const tern_f32_chain *step, int64_t part);
+
+static inline const tern_f32_layer *tern_f32_chain_last(const tern_f32_chain *step)
+{
+    return step->projects ? &step->project.layer : &step->depthwise;
+}
+
+/* A tern_step_fn for a tern_f32_chain. */
+tern_status tern_f32_chain_run(const void *params, const tern_frame *frame, tern_error *err);
