@@ -67,9 +67,11 @@ tern_status tern_f32_conv_prepare(tern_f32_conv *conv, const tern_cpu *cpu, tern
     const int64_t channels = layer->in_channels / layer->groups;
 
     conv->method = choose_method(layer);
+
+    const int64_t run = channels * (conv->method == TERN_CONV_ROWS ? layer->width.kernel : 1);
     conv->matrix =
-        tern_f32_matrix_make(cpu, taps * channels, layer->out_channels / layer->groups,
-                             channels * (conv->method == TERN_CONV_ROWS ? layer->width.kernel : 1));
+        tern_f32_matrix_make(cpu, taps * channels, layer->out_channels / layer->groups, run);
+    tern_f32_matrix_reduce(&conv->matrix, cpu, tern_compiler_options(compiler)->precision, run);
     conv->block = tern_min(conv->matrix.row_block, tern_f32_layer_pixels(layer));
     if (conv->method == TERN_CONV_ROWS) {
         conv->scratch_floats = table_floats(conv) + (needs_copy(layer) ? copy_floats(conv) : 0);

@@ -92,6 +92,8 @@ static const char *kernel_name(const direct *step)
     static const char *const names[] = {"conv_1x1", "conv_rows", "conv_taps"};
     const tern_f32_conv *conv = &step->conv;
 
+    if (conv->matrix.reduced)
+        return conv->matrix.reduced->name;
     if (step->gated)
         return "gated_conv_1x1";
     if (conv->layer.node->op != &tern_op_matmul)

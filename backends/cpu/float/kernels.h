@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/options.h"
 #include "runtime/ops/ops.h"
 
 /* Where sums go, and what happens to them on the way: activation(sum + bias + addend). Rows are
@@ -119,6 +120,18 @@ typedef struct {
     float (*magnitude)(const float *row, int64_t count);
 } tern_f32_strassen_sums;
 
+#define TERN_REDUCED_MAX_DEPTH 256
+
+/* A product that rounds A and B to 16 bits. Every panel of B has the usual width and is
+ * [b_depth / group][width][group]. Segments are whole vectors, and a multiple of 8 deep. */
+typedef struct {
+    const char *name;
+    bool (*is_present)(const tern_cpu *cpu); /* NULL if this level has none. */
+    int group;
+    uint16_t (*narrow)(float x);
+    void (*multiply)(const tern_f32_product *product);
+} tern_f32_reduced;
+
 typedef struct {
     const char *level;
     int lanes;
@@ -128,6 +141,7 @@ typedef struct {
     void (*multiply)(const tern_f32_product *product);
     /* B is plain columns, [columns][b_depth]. For products too narrow to fill a vector. */
     void (*multiply_dots)(const tern_f32_product *product);
+    const tern_f32_reduced *reduced; /* By tern_precision. */
     void (*depthwise)(const tern_f32_depthwise_row *row);
     /* The largest input under each window. It has no weights and no bias. */
     void (*max_pool)(const tern_f32_depthwise_row *row);

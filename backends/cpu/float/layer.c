@@ -228,7 +228,7 @@ tern_status tern_f32_layer_pack_matrices(const tern_f32_layer *layer, tern_compi
 {
     const matrices context = {layer, matrix};
     const tern_f32_packing packing = {
-        .name = "f32 matrices",
+        .name = matrix->reduced ? matrix->reduced->name : "f32 matrices",
         .variant = matrix->dots ? 0 : matrix->kernels->lanes,
         .floats = layer->groups * tern_f32_matrix_floats(matrix),
         .pack = pack_matrices,

@@ -64,11 +64,48 @@ tern_f32_matrix tern_f32_matrix_make(const tern_cpu *cpu, int64_t depth, int64_t
     };
 }
 
+static int64_t panel_columns(const tern_f32_matrix *matrix)
+{
+    return matrix->dots ? DOT_COLUMNS : matrix->kernels->lanes * matrix->kernels->panel_vectors;
+}
+
+void tern_f32_matrix_reduce(tern_f32_matrix *matrix, const tern_cpu *cpu, tern_precision precision,
+                            int64_t run)
+{
+    const tern_f32_reduced *reduced = &matrix->kernels->reduced[precision];
+
+    if (!reduced->is_present || !reduced->is_present(cpu) || matrix->dots || matrix->depth < 32 ||
+        matrix->columns < panel_columns(matrix) || run % tern_max(matrix->kernels->lanes, 8))
+        return;
+    matrix->reduced = reduced;
+    matrix->depth_block = TERN_REDUCED_MAX_DEPTH;
+}
+
 int64_t tern_f32_matrix_floats(const tern_f32_matrix *matrix)
 {
     const int64_t lanes = matrix->dots ? 1 : matrix->kernels->lanes;
 
+    if (matrix->reduced)
+        return matrix->depth / 2 * (int64_t)tern_round_up(matrix->columns, panel_columns(matrix));
     return matrix->depth * tern_ceil_div(matrix->columns, lanes) * lanes;
+}
+
+static void pack_reduced(const tern_f32_matrix *matrix, uint16_t *to, const float *from,
+                         int64_t depth_step, int64_t column_step)
+{
+    const tern_f32_reduced *reduced = matrix->reduced;
+    const int64_t width = panel_columns(matrix);
+
+    for (int64_t first = 0; first < matrix->columns; first += width) {
+        for (int64_t top = 0; top < matrix->depth; top += reduced->group) {
+            for (int64_t column = first; column < first + width; column++) {
+                for (int64_t k = top; k < top + reduced->group; k++)
+                    *to++ = column < matrix->columns
+                                ? reduced->narrow(from[k * depth_step + column * column_step])
+                                : 0;
+            }
+        }
+    }
 }
 
 void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float *from,
@@ -77,6 +114,10 @@ void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float 
     const tern_f32_kernels *kernels = matrix->kernels;
     const int64_t depth = matrix->depth;
 
+    if (matrix->reduced) {
+        pack_reduced(matrix, (uint16_t *)to, from, transposed ? 1 : pitch, transposed ? pitch : 1);
+        return;
+    }
     if (matrix->dots) {
         if (transposed)
             kernels->scale(to, depth, from, pitch, NULL, matrix->columns, depth);
@@ -100,11 +141,6 @@ void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float 
             kernels->scale(panel, width, from + column, pitch, NULL, depth, used);
         column += width;
     }
-}
-
-static int64_t panel_columns(const tern_f32_matrix *matrix)
-{
-    return matrix->dots ? DOT_COLUMNS : matrix->kernels->lanes * matrix->kernels->panel_vectors;
 }
 
 int64_t tern_f32_matrix_panels(const tern_f32_matrix *matrix)
@@ -153,7 +189,7 @@ static void multiply_in_passes(const tern_f32_matrix *matrix, const tern_f32_pro
             pass.out.activation = last ? whole->out.activation : (tern_unary){0};
             if (whole->b_next)
                 pass.b_next = last ? whole->b_next : whole->b + next * first_width;
-            matrix->kernels->multiply(&pass);
+            (matrix->reduced ? matrix->reduced->multiply : matrix->kernels->multiply)(&pass);
             pass.b_start = next;
             pass.out.bias = NULL;
             pass.out.addend = pass.out.data;
@@ -170,6 +206,11 @@ void tern_f32_matrix_multiply(const tern_f32_matrix *matrix, const float *packed
     p.columns = columns.count;
     p.b = packed + columns.first * matrix->depth;
     p.b_depth = matrix->depth;
+    if (matrix->reduced) {
+        p.b = packed + columns.first * matrix->depth / 2;
+        multiply_in_passes(matrix, &p);
+        return;
+    }
     if (matrix->streams && !p.b_next) {
         const bool more = columns.first + columns.count < matrix->columns;
 

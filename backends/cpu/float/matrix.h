@@ -6,6 +6,7 @@
 
 typedef struct {
     const tern_f32_kernels *kernels;
+    const tern_f32_reduced *reduced; /* NULL for float32. */
     int64_t depth;
     int64_t columns;
     bool dots;           /* Plain columns for multiply_dots, instead of panels. */
@@ -42,6 +43,10 @@ int64_t tern_f32_threads_for(const tern_f32_kernels *kernels, double work, int t
  * height, so all plans share it. */
 tern_f32_matrix tern_f32_matrix_make(const tern_cpu *cpu, int64_t depth, int64_t columns,
                                      int64_t run);
+/* Changes to 16 bits if the core has the instructions and the product is large enough to gain. */
+void tern_f32_matrix_reduce(tern_f32_matrix *matrix, const tern_cpu *cpu, tern_precision precision,
+                            int64_t run);
+/* The size of the packing. */
 int64_t tern_f32_matrix_floats(const tern_f32_matrix *matrix);
 /* `from` is [depth][columns] or, if `transposed`, [columns][depth]. */
 void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float *from,

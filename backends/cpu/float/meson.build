@@ -17,6 +17,7 @@ cpu_kernels += {
     'micro/depthwise.c',
     'micro/dots.c',
     'micro/multiply.c',
+    'micro/reduced.c',
     'micro/strassen.c',
     'micro/table.c',
     'micro/winograd.c',

@@ -50,8 +50,9 @@ static layout lay_out(const tern_f32_matrix *matrix, int64_t rows, int64_t depth
 /* With 16 lanes the second cache cannot feed the additions fast enough to leave a gain. */
 bool tern_f32_strassen_pays(const tern_f32_matrix *matrix, int64_t rows)
 {
-    return matrix->kernels->lanes < 16 && rows >= MIN_ROWS && matrix->depth >= MIN_SIDE &&
-           matrix->columns >= MIN_SIDE && matrix->depth % DEPTH_GRAIN == 0;
+    return !matrix->reduced && matrix->kernels->lanes < 16 && rows >= MIN_ROWS &&
+           matrix->depth >= MIN_SIDE && matrix->columns >= MIN_SIDE &&
+           matrix->depth % DEPTH_GRAIN == 0;
 }
 
 /* Each part of the columns adds up the rows again, so there are few. */

@@ -3,6 +3,7 @@ cpu_tests = [
   'elementwise',
   'float_conv',
   'float_product',
+  'float_reduced',
   'movement',
   'quantised_map',
   'quantised_product',

@@ -11,6 +11,8 @@
 
 #define f32_multiply TERN_AT_LEVEL(tern_f32_multiply)
 #define f32_multiply_dots TERN_AT_LEVEL(tern_f32_multiply_dots)
+#define f32_reduced TERN_AT_LEVEL(tern_f32_reduced)
+#define f32_finish TERN_AT_LEVEL(tern_f32_finish)
 #define f32_finish_edge TERN_AT_LEVEL(tern_f32_finish_edge)
 #define f32_depthwise TERN_AT_LEVEL(tern_f32_depthwise)
 #define f32_max_pool TERN_AT_LEVEL(tern_f32_max_pool)
@@ -21,6 +23,9 @@ void f32_multiply(const tern_f32_product *product);
 void f32_multiply_dots(const tern_f32_product *product);
 void f32_depthwise(const tern_f32_depthwise_row *row);
 void f32_max_pool(const tern_f32_depthwise_row *row);
+void f32_finish(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
+                int64_t columns);
+extern const tern_f32_reduced f32_reduced[TERN_PRECISION_BF16 + 1];
 extern const tern_f32_strassen_sums f32_strassen;
 extern const tern_f32_winograd f32_winograd[TERN_WINOGRAD_FORMS];
 

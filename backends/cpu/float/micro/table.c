@@ -56,8 +56,8 @@ void f32_finish_edge(const vfloat *sums, int rows, const tern_f32_output *out, i
     finish_column(sums + last, shape, shape.last_lanes, &local, row, column + last * VF_LANES);
 }
 
-static void finish(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
-                   int64_t columns)
+void f32_finish(const tern_f32_output *out, const float *sums, int64_t pitch, int64_t rows,
+                int64_t columns)
 {
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t column = 0; column < columns; column += VF_LANES) {
@@ -144,13 +144,14 @@ const tern_f32_kernels TERN_AT_LEVEL(tern_f32_kernels) = {
     .panel_vectors = PANEL_VECTORS,
     .multiply = f32_multiply,
     .multiply_dots = f32_multiply_dots,
+    .reduced = f32_reduced,
     .depthwise = f32_depthwise,
     .max_pool = f32_max_pool,
     .winograd = f32_winograd,
     .strassen = &f32_strassen,
     .transpose = transpose,
     .scale_rows = scale_rows,
-    .finish = finish,
+    .finish = f32_finish,
     .activate = vf_activate_rows,
     .scale = scale,
     .softmax = softmax,
