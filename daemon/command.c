@@ -226,6 +226,8 @@ static tern_status load_and_act(tern_subject *subject, command_line *line, tern_
 {
     line->options.keep_unclaimed = line->command->inspects;
     TERN_TRY(tern_runtime_create(&line->options, &subject->runtime, err));
+    for (int i = 0; tern_runtime_warning(subject->runtime, i); i++)
+        fprintf(stderr, "tern: %s\n", tern_runtime_warning(subject->runtime, i));
 
     const int64_t start_ns = tern_now_ns();
     TERN_TRY(tern_network_load_file(subject->runtime, line->path, NULL, &subject->network, err));

@@ -309,6 +309,8 @@ static tern_status start_service(daemon_state *state, tern_error *err)
     tern_service *service = &state->service;
 
     TERN_TRY(tern_runtime_create(&state->setup.settings->model.options, &state->runtime, err));
+    for (int i = 0; tern_runtime_warning(state->runtime, i); i++)
+        tern_log(TERN_LOG_WARNING, "%s", tern_runtime_warning(state->runtime, i));
     TERN_TRY(tern_scheduler_init(&service->scheduler, &state->loop, tern_service_count, err));
     service->start_time = (double)time(NULL);
     service->repository = (tern_repository){

@@ -213,8 +213,10 @@ static void reset(tern_job *job, tern_tensor *const *inputs, tern_tensor **outpu
 tern_status tern_job_run(tern_job *job, tern_tensor *const *inputs, tern_tensor **outputs,
                          tern_error *err)
 {
+    tern_error unread; /* Plug-ins are promised one. */
+
     reset(job, inputs, outputs, NULL);
-    return take_turn(job, err);
+    return take_turn(job, err ? err : &unread);
 }
 
 tern_status tern_run(tern_signature *signature, tern_tensor *const *inputs, tern_tensor **outputs,

@@ -1,4 +1,4 @@
-install_headers('include/tern/tern.h', subdir: 'tern')
+install_headers('include/tern/plugin.h', 'include/tern/tern.h', subdir: 'tern')
 
 lib_sources += files(
   'base/blob.c',
@@ -46,6 +46,9 @@ lib_sources += files(
   'plan/unclaimed.c',
   'plan/views.c',
   'plan/weights.c',
+  'plugin/adapter.c',
+  'plugin/describe.c',
+  'plugin/loader.c',
   'rows.c',
   'runtime.c',
   'signature.c',

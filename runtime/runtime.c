@@ -5,6 +5,7 @@
 
 #include "runtime/network.h"
 #include "runtime/plan/unclaimed.h"
+#include "runtime/plugin/loader.h"
 
 enum {
     MAX_BACKENDS = 32
@@ -22,6 +23,7 @@ struct tern_runtime {
     int n_backends;
     registered backends[MAX_BACKENDS];
     tern_device unclaimed;
+    tern_plugins plugins;
 };
 
 const char *tern_version(void)
@@ -118,6 +120,7 @@ static tern_status start(tern_runtime *runtime, tern_error *err)
 {
     for (int i = 0; tern_builtin_backend(i); i++)
         TERN_TRY(tern_runtime_add_backend(runtime, tern_builtin_backend(i), NULL, err));
+    TERN_TRY(tern_plugins_load(&runtime->plugins, runtime, err));
     return tern_pool_create((int)runtime->options.threads, &runtime->pool, err);
 }
 
@@ -153,6 +156,7 @@ void tern_runtime_destroy(tern_runtime *runtime)
         if (runtime->backends[i].is_open && device->backend->close)
             device->backend->close(device);
     }
+    tern_plugins_deinit(&runtime->plugins);
     pthread_mutex_destroy(&runtime->lock);
     free(runtime);
 }
@@ -165,4 +169,10 @@ tern_pool *tern_runtime_pool(tern_runtime *runtime)
 const tern_options *tern_runtime_options(const tern_runtime *runtime)
 {
     return &runtime->options;
+}
+
+const char *tern_runtime_warning(const tern_runtime *runtime, int index)
+{
+    return index >= 0 && index < runtime->plugins.n_skipped ? runtime->plugins.skipped[index]
+                                                            : NULL;
 }

@@ -127,7 +127,7 @@ static tern_status make_first_plan(tern_signature *signature, tern_error *err)
 
     if (status == TERN_OK && request.start)
         status = tern_plan_cache_get(&network->plans, &request, &plan, err);
-    if (plan && status == TERN_OK)
+    if (plan && status == TERN_OK && inputs_fixed_from(signature, TERN_MAX_RANK))
         correct_outputs(signature, &plan->trace);
     tern_plan_release(plan);
     tern_slots_deinit(&slots);
@@ -162,8 +162,12 @@ static tern_status try_sizes(tern_signature *signature, tern_error *err)
 
 static tern_status plan_at_load(tern_signature *signature, tern_error *err)
 {
-    if (!inputs_fixed_from(signature, 1))
-        return try_sizes(signature, err);
+    if (!inputs_fixed_from(signature, 1)) {
+        TERN_TRY(try_sizes(signature, err));
+        /* Only placement shows whether the stand-ins have a taker. */
+        if (!options_of(signature)->stand_ins)
+            return TERN_OK;
+    }
 
     const tern_status status = make_first_plan(signature, err);
     if (status != TERN_INVALID)

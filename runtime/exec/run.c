@@ -26,12 +26,6 @@ tern_status tern_run_check(tern_run_context *run, tern_error *err)
     return check_at(run, tern_now_ns(), err);
 }
 
-static bool is_imported(const tern_workspace *workspace, const tern_place *place)
-{
-    return place->base >= TERN_MAX_SPACES &&
-           workspace->bases[place->base].memory != workspace->devices[place->space].memory;
-}
-
 void tern_run_begin_plan(tern_run_context *run, const tern_plan *plan)
 {
     tern_workspace *workspace = run->workspace;
@@ -52,12 +46,13 @@ void tern_run_begin_plan(tern_run_context *run, const tern_plan *plan)
 void tern_run_end_plan(tern_run_context *run, const tern_plan *plan, bool failed)
 {
     const tern_workspace *workspace = run->workspace;
+    tern_error ignored;
 
     for (int space = 1; failed && space <= plan->planner->n_devices; space++) {
         const tern_device *device = tern_planner_device(plan->planner, space);
 
         if (workspace->devices[space].has_queue)
-            device->backend->factory->finish(workspace->devices[space].queue, NULL);
+            device->backend->factory->finish(workspace->devices[space].queue, &ignored);
     }
     for (int i = 0; i < plan->n_imports; i++) {
         const int space = plan->imports[i].space;
@@ -123,7 +118,7 @@ static tern_status run_step(tern_run_context *run, const tern_step *step, tern_e
     const size_t bytes = tern_type_bytes(&step->operands[0].value->type);
     if (step->kind == TERN_STEP_DOWNLOAD)
         return factory->download(queue, operands[1].data, &operands[0], bytes, err);
-    if (is_imported(workspace, step->operands[1].place))
+    if (step->may_import && operands[1].memory != workspace->devices[step->space].memory)
         return TERN_OK;
     return factory->upload(queue, &operands[1], operands[0].data, bytes, err);
 }

@@ -6,6 +6,8 @@
  * memory to every value that passes between steps and adds the transfers between devices. */
 #pragma once
 
+#include <tern/plugin.h> /* For tern_handle. */
+
 #include "runtime/base/options.h"
 #include "runtime/exec/pool.h"
 #include "runtime/graph/constant.h"
@@ -14,19 +16,6 @@
 typedef struct tern_step tern_step;
 typedef struct tern_compiler tern_compiler;
 typedef struct tern_backend tern_backend;
-
-/* A tensor handle: where an operand is during one run. */
-typedef struct {
-    /* On the host, the first element, aligned to the element size and no more. Nothing before the
-     * first element or after the last may be touched, not even read. */
-    void *data;
-    /* On a device with a tensor factory, the factory's memory and a byte offset into it. */
-    void *memory;
-    size_t offset;
-    /* Elements from one row (a run along the last axis) to the next. It is the row's length unless
-     * the step allowed a strided view. */
-    int64_t pitch;
-} tern_handle;
 
 /* What a step is given to run. */
 typedef struct {

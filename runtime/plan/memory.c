@@ -69,7 +69,7 @@ static tern_status number_imports(tern_plan *plan, tern_error *err)
     const size_t most = (size_t)(graph->n_inputs + graph->n_outputs) * plan->planner->n_devices;
 
     for (int i = 0; i < plan->n_steps; i++) {
-        const tern_step *step = &plan->steps[i];
+        tern_step *step = &plan->steps[i];
         tern_place *twin = importable_twin(step);
 
         if (!twin)
@@ -78,6 +78,7 @@ static tern_status number_imports(tern_plan *plan, tern_error *err)
             plan->imports = tern_plan_alloc(plan, most, sizeof *plan->imports);
         if (!plan->imports)
             return tern_no_memory(err);
+        step->may_import = true;
         twin->base = tern_plan_import_base(plan, plan->n_imports);
         plan->imports[plan->n_imports++] = (tern_import){
             .space = twin->space,

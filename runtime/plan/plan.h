@@ -62,6 +62,7 @@ struct tern_step {
     int n_operands;
     tern_operand *operands;
     int space;
+    bool may_import; /* An upload that has nothing to do if the run imported its source. */
     size_t scratch_bytes;
     size_t scratch_offset;
     const char *kernel;

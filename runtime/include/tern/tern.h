@@ -101,6 +101,8 @@ typedef struct tern_runtime tern_runtime;
 /* `options` may be NULL. They also become the defaults of the networks loaded. */
 TERN_API TERN_MUST_USE tern_status tern_runtime_create(const tern_options *options,
                                                        tern_runtime **out, tern_error *err);
+/* Why a plug-in was skipped; NULL past the last. Lives as long as the runtime. */
+TERN_API const char *tern_runtime_warning(const tern_runtime *runtime, int index);
 /* Destroy its networks first. */
 TERN_API void tern_runtime_destroy(tern_runtime *runtime);
 

@@ -1,6 +1,7 @@
 test_graphs = static_library(
   'test_graphs',
   'graphs.c',
+  'mock.c',
   dependencies: [check, lib_internal],
   build_by_default: false,
 )
@@ -9,6 +10,7 @@ test_graphs = static_library(
 runtime_tests = {
   'arena': [],
   'cores': [],
+  'devices': ['threads'],
   'jobs': ['threads'],
   'passes': [],
   'pool': ['threads'],

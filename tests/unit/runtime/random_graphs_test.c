@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/unit/runtime/graphs.h"
+#include "tests/unit/runtime/mock.h"
 
 enum {
     GRAPHS_PER_TEST = 50,
@@ -204,17 +205,30 @@ static test_model random_model(const recipe *r, int64_t rows)
                         {FLOATS(rows, 1 + seed % 12, 1 + seed / 12 % 6, 2 + seed % 5)}};
 }
 
-START_TEST(optimised_equals_plain)
+static void check_graphs(tern_runtime *runtime, int round)
 {
-    tern_runtime *runtime = test_runtime(1 + _i % 2, NULL);
-
     for (int i = 0; i < GRAPHS_PER_TEST; i++) {
-        const recipe r = {.seed = (unsigned)(_i * GRAPHS_PER_TEST + i)};
+        const recipe r = {.seed = (unsigned)(round * GRAPHS_PER_TEST + i)};
         const test_model model = random_model(&r, 1 + i % 3 / 2);
 
         tern_network_destroy(check_against_ref(runtime, &model));
     }
     tern_runtime_destroy(runtime);
+}
+
+START_TEST(optimised_equals_plain)
+{
+    check_graphs(test_runtime(1 + _i % 2, NULL), _i);
+}
+END_TEST
+
+START_TEST(split_between_devices_equals_plain)
+{
+    mock_device mock = {.refuse_one_in = 2 + _i % 3, .imports = _i % 2, .allocations_left = -1};
+
+    check_graphs(mock_runtime(&mock), _i);
+    ck_assert_int_gt(mock.downloads, GRAPHS_PER_TEST);
+    ck_assert_int_eq(mock.live_memories, 0);
 }
 END_TEST
 
@@ -284,5 +298,6 @@ void test_suite(TCase *tests)
     const int count = rounds ? (int)strtol(rounds, NULL, 10) : 20;
 
     tcase_add_loop_test(tests, optimised_equals_plain, 0, count);
+    tcase_add_loop_test(tests, split_between_devices_equals_plain, 0, count / 4);
     tcase_add_loop_test(tests, batched_equals_alone, 0, count / 4);
 }
