@@ -12,7 +12,10 @@ def broadcast_shapes(g):
 
 
 @case("CEIL COS ELU FLOOR NEG ROUND SIGN SIN SQUARE")
-@case("ABS EXP RELU RELU6", SIGNED, peer_error=1e-3)
+@case("ABS RELU RELU6", SIGNED)
+@case("EXP", ("float32", "int8"))
+# LiteRT interpolates 512 segments, and cuts the corner in the one where the result saturates.
+@case("EXP", ("int16",), peer_error=7e-3)
 @case("RELU RELU6", ("uint8",))
 @case("HARD_SWISH RELU_0_TO_1 RELU_N1_TO_1", (*FLOAT, *BYTES))
 @case("ELU", ("int8",))
