@@ -90,16 +90,25 @@ def is_expected(suite, name, verdict):
     return verdict == "passed" or (verdict == "refused" and DECLINED.search(name))
 
 
-@pytest.mark.parametrize(
-    ("flags", "frozen"),
-    [
-        pytest.param([], False, id="default"),
-        pytest.param(["--backends=ref"], False, id="ref"),
-        pytest.param([], True, id="constants", marks=pytest.mark.full),
-    ],
-)
-@pytest.mark.parametrize("suite", SHARES)
-def test_cases(suite, flags, frozen, tmp_path):
+# Quick ones first. Each case is a process, so the others wait for a full run.
+RUNS = [
+    ("debian", "default"),
+    ("debian", "ref"),
+    ("debian-models", "default"),
+    ("current", "default"),
+]
+RUNS += [
+    pytest.param(suite, mode, marks=pytest.mark.full)
+    for suite in SHARES
+    for mode in ("ref", "constants")
+    if (suite, mode) not in RUNS
+]
+
+
+@pytest.mark.parametrize(("suite", "mode"), RUNS)
+def test_cases(suite, mode, tmp_path):
+    flags = ["--backends=ref"] if mode == "ref" else []
+    frozen = mode == "constants"
     cases = cases_of(suite)
     with ThreadPoolExecutor(2) as pool:
         verdicts = list(pool.map(lambda c: judge(c, tmp_path / c.name, flags, frozen), cases))
