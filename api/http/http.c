@@ -14,7 +14,7 @@ enum {
     WATCH_PERIOD_MS = 10,
     WATCHES_PER_POLL = 256,
     /* A connection's buffer is zeroed for each request, and half of it receives a body. */
-    SMALLEST_POOL_BYTES = 48 << 10,
+    SMALLEST_POOL_BYTES = 32 << 10,
     HANDLES = 4,
 };
 

@@ -30,26 +30,35 @@ static inline bool tern_is_digit(char c)
     return (unsigned char)(c - '0') < 10;
 }
 
-/* Appends up to 8 leading digits of `text` to `digits`, without a branch; returns their count. */
-static inline int tern_decimal_take_digits(const char *text, uint64_t *digits)
+/* The number that 8 digits spell, one in each byte: neighbours join into 4 lanes, 2, and 1. */
+static inline uint64_t tern_decimal_join(uint64_t lanes)
 {
-    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
-                                      100000, 1000000, 10000000, 100000000};
-    uint64_t lanes;
-
-    memcpy(&lanes, text, sizeof lanes);
-    lanes ^= 0x3030303030303030;
-
-    const uint64_t others = ((lanes + 0x7676767676767676) | lanes) & 0x8080808080808080;
-    const int count = others ? __builtin_ctzll(others) / 8 : 8;
-
-    /* Two shifts, as one by 64 is undefined. Then neighbours join: 8 lanes, 4, 2, 1. */
-    lanes = lanes << (32 - 4 * count) << (32 - 4 * count);
     lanes = (lanes * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
     lanes = (lanes * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
-    lanes = lanes * (10000ULL << 32 | 1) >> 32;
-    *digits = *digits * scales[count] + lanes;
-    return count;
+    return lanes * (10000ULL << 32 | 1) >> 32;
+}
+
+/* Appends the leading digits of `text` to `digits`, 8 at a time, and returns their end. */
+static inline const char *tern_decimal_take_digits(const char *text, uint64_t *digits)
+{
+    static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
+
+    for (;; text += 8) {
+        uint64_t lanes;
+
+        memcpy(&lanes, text, sizeof lanes);
+        lanes ^= 0x3030303030303030;
+
+        const uint64_t others = ((lanes + 0x7676767676767676) | lanes) & 0x8080808080808080;
+        if (others) {
+            const unsigned count = (unsigned)__builtin_ctzll(others) / 8;
+
+            /* Two shifts, as one by 64 is undefined. */
+            *digits = *digits * scales[count] + tern_decimal_join(lanes << 8 << (56 - 8 * count));
+            return text + count;
+        }
+        *digits = *digits * 100000000 + tern_decimal_join(lanes);
+    }
 }
 
 /* As tern_decimal_scan_any, and quick for plain numbers of up to 19 significant digits. */
@@ -69,21 +78,21 @@ static inline __attribute__((always_inline)) const char *tern_decimal_scan(const
     if (significant == 0 || (*first == '0' && significant > 1))
         return NULL;
     if (*at == '.') {
-        const char *point = ++at;
+        const char *point = at + 1;
 
-        /* Fixed steps keep the loads independent of each other. */
-        while (tern_decimal_take_digits(at, &digits) == 8)
-            at += 8;
-
-        uint64_t ignored = 0;
-        at += tern_decimal_take_digits(at, &ignored);
+        at = tern_decimal_take_digits(point, &digits);
         fraction = at - point;
         if (fraction == 0)
             return NULL;
         significant += fraction - (*first == '0');
     }
-    if (significant > 19 || (*at | 0x20) == 'e')
-        return tern_decimal_scan_any(text, out);
+    if (significant > 19 || (*at | 0x20) == 'e') {
+        tern_decimal any; /* So that `out` can stay in registers. */
+
+        at = tern_decimal_scan_any(text, &any);
+        *out = any;
+        return at;
+    }
     *out = (tern_decimal){.digits = digits, .exponent = -fraction, .negative = negative};
     return at;
 }

@@ -8,9 +8,11 @@
 #include "api/core/utf8.h"
 #include "api/json/powers.h"
 #include "runtime/base/half.h"
+#include "runtime/base/numbers.h"
 
 /* For any element and its comma, and the fixed-size copies that overshoot it. */
 #define ELEMENT_ROOM 48
+#define EIGHT_DIGITS 100000000U
 
 void tern_json_put_string(tern_buffer *out, const char *text)
 {
@@ -49,76 +51,124 @@ void tern_json_put_key(tern_buffer *out, const char *key)
     tern_buffer_text(out, ":");
 }
 
-/* Writes the digits so that they end at `end`, and returns their start. */
-static char *digits_before(char *end, uint64_t value)
+/* The 8 digits of a number below 10^8, one in each byte, the first in the lowest. Each step halves
+ * the lanes, and divides by multiplying. */
+static uint64_t spread_digits(uint32_t value)
 {
-    while (value >= 100) {
-        const unsigned pair = (unsigned)(value % 100);
+    const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    const uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
+    const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    const uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
 
-        value /= 100;
-        *--end = (char)('0' + pair % 10);
-        *--end = (char)('0' + pair / 10);
+    return tens | (twos - tens * 10) << 8;
+}
+
+static void put_digits(char *at, uint64_t digits)
+{
+    digits |= 0x3030303030303030;
+    memcpy(at, &digits, sizeof digits);
+}
+
+static char *put_natural(char *at, uint64_t value)
+{
+    if (value >= EIGHT_DIGITS) {
+        at = put_natural(at, value / EIGHT_DIGITS);
+        put_digits(at, spread_digits(value % EIGHT_DIGITS));
+        return at + 8;
     }
-    *--end = (char)('0' + value % 10);
-    if (value >= 10)
-        *--end = (char)('0' + value / 10);
-    return end;
+
+    const uint64_t digits = spread_digits((uint32_t)value);
+    const int leading_zeros = __builtin_ctzll(digits | (uint64_t)1 << 56) / 8;
+    put_digits(at, digits >> 8 * leading_zeros);
+    return at + 8 - leading_zeros;
 }
 
-static char *put_integer(char *at, uint64_t magnitude, bool negative)
-{
-    char text[40] = "";
-    const char *first = digits_before(text + 20, magnitude);
-
-    *at = '-';
-    at += negative;
-    memcpy(at, first, 20);
-    return at + (text + 20 - first);
-}
-
-/* The fewest digits that identify a finite float above 0: it is about digits * 10^exponent. */
-static uint32_t shortest_digits(uint32_t bits, int *exponent)
+/* The roundest number that identifies a finite float above 0, which is about it * 10^exponent. */
+static uint32_t roundest_digits(uint32_t bits, int *exponent)
 {
     /* Far more than the error of the doubles below. It also keeps the result off the ends of the
      * interval, so that reading it as a double first gives the same float. */
     const double margin = 1e-5;
     const int biased = (int)(bits >> 23);
     const int step_exponent = (biased ? biased : 1) - 150;
-    const uint32_t steps = (bits & 0x7fffff) | (biased ? 0x800000 : 0);
+    const uint64_t half_step_bits = (uint64_t)(step_exponent - 1 + 1023) << 52;
+    double half_step;
 
     /* Scaled so that neighbouring floats are 10 to 100 apart. 78913 / 2^18 is log10(2). */
-    const int scale = 1 - ((step_exponent * 78913) >> 18);
-    const double value = (double)tern_float_from_bits(bits) * tern_power_of_ten(scale);
-    const double above = value / steps / 2;
-    const double below = steps == 0x800000 && biased > 1 ? above / 2 : above;
-    uint32_t too_low = (uint32_t)(value - below + margin);
-    uint32_t highest = (uint32_t)(value + above - margin);
-    int dropped = 0;
+    *exponent = ((step_exponent * 78913) >> 18) - 1;
+    memcpy(&half_step, &half_step_bits, sizeof half_step);
 
-    while (highest / 10 > too_low / 10) {
-        highest /= 10;
-        too_low /= 10;
-        dropped++;
-    }
-    *exponent = dropped - scale;
+    const double scale = tern_power_of_ten(-*exponent);
+    const double value = (double)tern_float_from_bits(bits) * scale;
+    const double above = half_step * scale;
+    const double below = (bits & 0x7fffff) == 0 && biased > 1 ? above / 2 : above;
+    const uint32_t too_low = (uint32_t)(value - below + margin);
+    const uint32_t highest = (uint32_t)(value + above - margin);
+    const uint32_t by_one = (uint32_t)(value + 0.5);
+    const uint32_t by_ten = (uint32_t)(value + 5) / 10 * 10;
+    const uint32_t by_hundred = highest / 100 * 100;
+    const uint32_t near = by_ten > too_low && by_ten <= highest ? by_ten : by_one;
 
-    const uint32_t nearest = (uint32_t)lrint(value * tern_power_of_ten(-dropped));
-    if (nearest <= too_low)
-        return too_low + 1;
-    return nearest > highest ? highest : nearest;
+    return near + (by_hundred - near) * (by_hundred > too_low); /* A branch would be a coin toss. */
 }
 
-static char *put_scientific(char *at, const char *digits, int count, int exponent)
+/* first.rest * 10^exponent, of which `count` digits matter. */
+typedef struct {
+    char first;
+    uint64_t rest;
+    int count;
+    int exponent;
+} scientific;
+
+static scientific to_scientific(uint32_t bits)
 {
-    *at++ = digits[0];
-    *at = '.';
-    memcpy(at + 1, digits + 1, 12);
-    at += count > 1 ? count : 0;
+    int exponent;
+    uint32_t digits = roundest_digits(bits, &exponent);
+    /* So that there are 9 digits. Ten come only with a zero at the end. */
+    const int excess = (digits >= 10 * EIGHT_DIGITS) - (digits < EIGHT_DIGITS);
+
+    digits = (uint32_t)((uint64_t)digits * (uint32_t[]){100, 10, 1}[excess + 1] / 10);
+    exponent += 8 + excess;
+    for (; digits < EIGHT_DIGITS; exponent--)
+        digits *= 10;
+
+    const uint64_t rest = spread_digits(digits % EIGHT_DIGITS);
+    return (scientific){
+        .first = (char)('0' + digits / EIGHT_DIGITS),
+        .rest = rest,
+        .count = rest ? 9 - __builtin_clzll(rest) / 8 : 1,
+        .exponent = exponent,
+    };
+}
+
+static char *put_with_exponent(char *at, scientific number)
+{
+    at[0] = number.first;
+    at[1] = '.';
+    put_digits(at + 2, number.rest);
+    at += number.count + (number.count > 1);
     *at++ = 'e';
-    *at++ = exponent < 0 ? '-' : '+';
-    *at++ = (char)('0' + abs(exponent) / 10);
-    *at++ = (char)('0' + abs(exponent) % 10);
+    *at++ = number.exponent < 0 ? '-' : '+';
+    *at++ = (char)('0' + abs(number.exponent) / 10);
+    *at++ = (char)('0' + abs(number.exponent) % 10);
     return at;
+}
+
+static char *put_with_point(char *at, scientific number)
+{
+    const int exponent = number.exponent;
+    char *first = at + (exponent < 0 ? 1 - exponent : 0);
+
+    put_digits(at, 0);
+    *first = number.first;
+    put_digits(first + 1, number.rest);
+    if (exponent < 0) {
+        at[1] = '.';
+        return first + number.count;
+    }
+    at[exponent + 1] = '.';
+    put_digits(at + exponent + 2, number.rest >> 4 * exponent >> 4 * exponent);
+    return at + 1 + tern_max(number.count, exponent + 2);
 }
 
 static char *put_not_finite(char *at, double value)
@@ -131,29 +181,18 @@ static char *put_not_finite(char *at, double value)
 static char *put_float(char *at, float value)
 {
     const uint32_t magnitude = tern_float_bits(value) & 0x7fffffff;
-    char text[40];
-    int exponent = 0;
 
     if (!isfinite(value))
         return put_not_finite(at, value);
     *at = '-';
     at += tern_float_bits(value) >> 31;
+    if (magnitude == 0)
+        return stpcpy(at, "0.0");
 
-    /* Zeros lie on both sides of the digits, for numbers such as 0.001 and 1000.0. */
-    memset(text, '0', sizeof text);
-
-    char *end = text + 16;
-    const char *first = digits_before(end, magnitude ? shortest_digits(magnitude, &exponent) : 0);
-    const int count = (int)(end - first);
-    const int whole = count + exponent; /* Digits before the point. */
-    if (whole < -3 || whole > 9)
-        return put_scientific(at, first, count, whole - 1);
-
-    const int before = whole > 0 ? whole : 1;
-    memcpy(at, first + whole - before, 12);
-    at[before] = '.';
-    memcpy(at + before + 1, first + whole, 14);
-    return at + before + 1 + (exponent < 0 ? -exponent : 1);
+    const scientific number = to_scientific(magnitude);
+    if (number.exponent < -4 || number.exponent > 8)
+        return put_with_exponent(at, number);
+    return put_with_point(at, number);
 }
 
 static char *put_double(char *at, double value)
@@ -181,7 +220,8 @@ static char *put_element(char *at, tern_dtype dtype, const void *data, size_t in
         return stpcpy(at, value ? "true" : "false");
 
     const bool negative = value < 0 && dtype != TERN_UINT64;
-    return put_integer(at, negative ? 0 - (uint64_t)value : (uint64_t)value, negative);
+    *at = '-';
+    return put_natural(at + negative, negative ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
 void tern_json_put_elements(tern_buffer *out, tern_dtype dtype, const void *data, size_t count)

@@ -95,11 +95,34 @@ static tern_status read_instance(void *user, tern_json *json, const char *key, t
     return TERN_OK;
 }
 
+static tern_status read_signature(tern_inference *inference, tern_json *json, tern_error *err)
+{
+    char name[TERN_JSON_NAME_BYTES];
+
+    if (tern_json_take_word(json, "null"))
+        return tern_inference_select(inference, NULL, err);
+    if (tern_json_string(json, name, sizeof name, err) != TERN_OK)
+        return tern_wrap(err, TERN_INVALID, "signature_name");
+    return tern_inference_select(inference, name, err);
+}
+
+static tern_status confirm_signature(tern_inference *inference, tern_json *json, tern_error *err)
+{
+    const tern_signature *assumed = inference->request.signature;
+
+    TERN_TRY(read_signature(inference, json, err));
+    if (inference->request.signature != assumed)
+        return tern_fail(err, TERN_INVALID, "the body has more than one signature_name");
+    return TERN_OK;
+}
+
 static tern_status read_member(void *user, tern_json *json, const char *key, tern_error *err)
 {
     prediction *self = user;
     const bool in_rows = strcmp(key, "instances") == 0;
 
+    if (strcmp(key, "signature_name") == 0)
+        return confirm_signature(&self->inference, json, err);
     if (!in_rows && strcmp(key, "inputs") != 0)
         return tern_json_skip(json, err);
     if (self->has_tensors)
@@ -113,19 +136,21 @@ static tern_status read_member(void *user, tern_json *json, const char *key, ter
     return read_only_input(self, json, err);
 }
 
-/* The signature gives the element types, so it is looked for first, wherever it stands. */
-static tern_status select_signature(prediction *self, const tern_json *json, tern_error *err)
+/* The signature gives the element types, so where there is a choice it is looked for first. */
+static tern_status select_signature(tern_inference *inference, const tern_json *json,
+                                    tern_error *err)
 {
-    tern_inference *inference = &self->inference;
-    char name[TERN_JSON_NAME_BYTES];
     tern_json value;
 
-    name[0] = '\0';
-    if (tern_json_find(json, "signature_name", SIZE_MAX, &value) &&
-        !tern_json_take_word(&value, "null") &&
-        tern_json_string(&value, name, sizeof name, err) != TERN_OK)
-        return tern_wrap(err, TERN_INVALID, "signature_name");
-    TERN_TRY(tern_inference_select(inference, name, err));
+    if (tern_network_signature(inference->request.servable->network, 1) &&
+        tern_json_find(json, "signature_name", SIZE_MAX, &value))
+        return read_signature(inference, &value, err);
+    return tern_inference_select(inference, NULL, err);
+}
+
+static tern_status create_readers(prediction *self, tern_error *err)
+{
+    tern_inference *inference = &self->inference;
 
     self->readers = tern_call_alloc(inference->call, inference->n_inputs, sizeof *self->readers);
     if (!self->readers)
@@ -166,7 +191,8 @@ static tern_status decode(tern_inference *inference, tern_error *err)
     tern_json json;
 
     TERN_TRY(tern_rest_open_json(inference->call, &json, err));
-    TERN_TRY(select_signature(self, &json, err));
+    TERN_TRY(select_signature(inference, &json, err));
+    TERN_TRY(create_readers(self, err));
     TERN_TRY(tern_json_document(&json, read_member, self, err));
     if (!self->has_tensors)
         return tern_fail(err, TERN_INVALID, "the body has neither 'instances' nor 'inputs'");

@@ -27,7 +27,8 @@ def keys(tmp_path_factory):
     for name in ("first", "second", "client"):
         command = (
             f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
-            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 -out {name}.pem -keyout {name}.key"
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-out {name}.pem -keyout {name}.key"
         )
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     return folder
