@@ -51,6 +51,7 @@ program_sources += files(
   'grpc/stream.c',
   'grpc/stream_headers.c',
   'grpc/stream_reply.c',
+  'grpc/stream_request.c',
   'http/exchange.c',
   'http/headers.c',
   'http/http.c',

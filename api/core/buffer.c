@@ -31,6 +31,11 @@ void tern_budget_return(tern_budget *budget, size_t bytes)
     atomic_fetch_sub(&budget->held, (int64_t)bytes);
 }
 
+bool tern_budget_is_short(const tern_budget *budget)
+{
+    return atomic_load(&budget->held) > budget->limit / 2;
+}
+
 tern_status tern_budget_explain(const tern_budget *budget, tern_status status, tern_error *err)
 {
     if (status == TERN_NO_MEMORY || !budget)

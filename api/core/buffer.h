@@ -15,6 +15,8 @@ typedef struct {
 /* Fails with TERN_LIMIT if the bytes can never be had, and with TERN_BUSY if not now. */
 TERN_MUST_USE tern_status tern_budget_take(tern_budget *budget, size_t bytes);
 void tern_budget_return(tern_budget *budget, size_t bytes);
+/* While it is, those who hold memory and make no progress lose it. */
+bool tern_budget_is_short(const tern_budget *budget);
 /* Words a refusal by tern_budget_take, or TERN_NO_MEMORY, and returns it. */
 tern_status tern_budget_explain(const tern_budget *budget, tern_status status, tern_error *err);
 

@@ -6,6 +6,8 @@
 
 #include "api/core/inflate.h"
 
+#define HEALTH_BODY_BYTES 900
+
 void *tern_call_create(tern_api *api, size_t bytes)
 {
     tern_call *call = calloc(1, bytes);
@@ -15,6 +17,7 @@ void *tern_call_create(tern_api *api, size_t bytes)
     call->api = api;
     call->body.budget = &api->budget;
     call->reply.budget = &api->budget;
+    call->max_body_bytes = api->settings.max_body_bytes;
     call->references = 1;
     api->calls++;
     return call;
@@ -138,14 +141,21 @@ tern_status tern_parse_version(const char *text, int64_t *out, tern_error *err)
     return TERN_OK;
 }
 
-tern_status tern_call_check_size(const tern_api *api, uint64_t bytes, tern_error *err)
+void tern_call_limit_body(tern_call *call, tern_clearance clearance)
 {
-    if (bytes <= (uint64_t)api->settings.max_body_bytes)
+    if (clearance == TERN_CLEARANCE_NONE && call->max_body_bytes > HEALTH_BODY_BYTES)
+        call->max_body_bytes = HEALTH_BODY_BYTES;
+}
+
+tern_status tern_call_check_size(const tern_call *call, uint64_t bytes, tern_error *err)
+{
+    const bool is_health = call->max_body_bytes < call->api->settings.max_body_bytes;
+
+    if (bytes <= (uint64_t)call->max_body_bytes)
         return TERN_OK;
     return tern_fail(err, TERN_LIMIT,
-                     "the request has %" PRIu64 " bytes, and the limit is %" PRId64
-                     " (max-body-bytes)",
-                     bytes, api->settings.max_body_bytes);
+                     "the request has %" PRIu64 " bytes, and the limit is %" PRId64 " %s", bytes,
+                     call->max_body_bytes, is_health ? "for a health check" : "(max-body-bytes)");
 }
 
 static tern_status pad(tern_buffer *body, tern_error *err)
@@ -172,7 +182,7 @@ static void inflate_body(uv_work_t *work)
 
     tern_buffer_append(&plain, call->body.data, call->body_start);
     job->status = tern_inflate(tern_call_body(call), tern_call_body_bytes(call),
-                               call->api->settings.max_body_bytes, &plain, &job->error);
+                               call->max_body_bytes, &plain, &job->error);
     tern_buffer_clear(&call->body);
     call->body = plain;
     if (job->status == TERN_OK)

@@ -34,6 +34,7 @@ struct tern_call {
 
     /* Private. */
     tern_handler handler;
+    int64_t max_body_bytes;
     tern_region region;
     size_t region_charge;
     struct tern_call_buffer *buffers;
@@ -46,8 +47,10 @@ struct tern_call {
 
 /* A zeroed object of `bytes` bytes that starts with a call, or NULL. */
 void *tern_call_create(tern_api *api, size_t bytes);
-/* Fails if a body of so many bytes is over the limit. */
-TERN_MUST_USE tern_status tern_call_check_size(const tern_api *api, uint64_t bytes,
+/* Health checks need no token, so they may bring only a small body. */
+void tern_call_limit_body(tern_call *call, tern_clearance clearance);
+/* Fails if a body of so many bytes is over the call's limit. */
+TERN_MUST_USE tern_status tern_call_check_size(const tern_call *call, uint64_t bytes,
                                                tern_error *err);
 /* The body is complete. The answer may come before this returns. */
 void tern_call_dispatch(tern_call *call, tern_handler handler);

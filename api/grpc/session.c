@@ -274,6 +274,9 @@ void tern_session_expire(tern_session *session, int64_t cutoff_ns, const char *w
             tern_stream_fail(each, TERN_DEADLINE, why);
         else if (session->drain_ns && is_quiet(each, now))
             tern_stream_fail(each, TERN_BUSY, "the server is shutting down");
+        else if (is_quiet(each, now) && tern_stream_is_burden(each))
+            tern_stream_fail(each, TERN_BUSY,
+                             "the stream was idle while memory was short (max-inflight-bytes)");
     }
 }
 

@@ -5,9 +5,52 @@
 #include "api/log.h"
 #include "runtime/base/numbers.h"
 
-/* Beyond so many open messages a stream gets no more flow-control credit, so a fast client waits.
- */
-#define MAX_OPEN_MESSAGES 64
+enum {
+    /* Roughly what each takes beside its large buffers. A connection's first few are free, so that
+     * health checks get through; the rest count against the memory of all requests. */
+    STREAM_COST = 1 << 10,
+    MESSAGE_COST = 6 << 10,
+    FREE_COST = 32 << 10,
+};
+
+static size_t charge_for(size_t cost)
+{
+    return cost > FREE_COST ? cost - FREE_COST : 0;
+}
+
+static tern_status take_cost(tern_session *session, size_t cost, tern_error *err)
+{
+    tern_budget *budget = &session->api->budget;
+    const size_t charge = charge_for(session->cost + cost) - charge_for(session->cost);
+
+    if (charge && tern_budget_take(budget, charge) != TERN_OK)
+        return tern_budget_explain(budget, TERN_BUSY, err);
+    session->cost += cost;
+    return TERN_OK;
+}
+
+static void return_cost(tern_session *session, size_t cost)
+{
+    const size_t charge = charge_for(session->cost) - charge_for(session->cost - cost);
+
+    if (charge)
+        tern_budget_return(&session->api->budget, charge);
+    session->cost -= cost;
+}
+
+bool tern_stream_is_burden(const tern_stream *stream)
+{
+    return charge_for(stream->session->cost) && tern_budget_is_short(&stream->session->api->budget);
+}
+
+static void destroy_message(tern_stream_message *message)
+{
+    if (!message)
+        return;
+    return_cost(message->stream->session, MESSAGE_COST);
+    tern_buffer_clear(&message->failure);
+    tern_call_release(&message->grpc.call);
+}
 
 tern_stream *tern_stream_create(tern_session *session, int32_t id)
 {
@@ -38,13 +81,12 @@ void tern_stream_drop_first(tern_stream *stream)
     stream->sent_bytes = 0;
     stream->sending_since_ns = 0;
     stream->session->unanswered -= !message->answered;
-    tern_buffer_clear(&message->failure);
-    tern_call_release(&message->grpc.call);
+    destroy_message(message);
 }
 
 static void stop_reading(tern_stream *stream)
 {
-    tern_call_release((tern_call *)stream->incoming);
+    destroy_message(stream->incoming);
     stream->incoming = NULL;
     tern_buffer_clear(&stream->backlog);
     stream->backlog_start = 0;
@@ -71,6 +113,8 @@ void tern_stream_destroy(tern_stream *stream)
         tern_stream_drop_first(stream);
     if (stream->is_stirred)
         TAILQ_REMOVE(&stream->session->stirred, stream, stirred_link);
+    if (stream->is_admitted)
+        return_cost(stream->session, STREAM_COST);
     LIST_REMOVE(stream, link);
     tern_buffer_clear(&stream->status_text);
     tern_buffer_clear(&stream->watched);
@@ -117,10 +161,15 @@ void tern_stream_fail(tern_stream *stream, tern_outcome outcome, const char *tex
 void tern_stream_open(tern_stream *stream)
 {
     tern_error err;
-    const tern_outcome outcome = tern_stream_admit(stream, &err);
+    tern_outcome outcome = tern_stream_admit(stream, &err);
 
+    free(stream->headers.authorization);
+    stream->headers.authorization = NULL;
     if (stream->input_over)
         return;
+    if (outcome == TERN_OK)
+        outcome = take_cost(stream->session, STREAM_COST, &err);
+    stream->is_admitted = outcome == TERN_OK;
     if (outcome != TERN_OK)
         tern_stream_fail(stream, outcome, err.text);
     else if (stream->headers.method->kind == TERN_METHOD_STREAM)
@@ -147,12 +196,19 @@ static void answer(tern_call *call, tern_outcome outcome, const tern_error *err)
     tern_stream_stir(stream);
 }
 
-static tern_stream_message *create_message(tern_stream *stream, bool deflated)
+tern_stream_message *tern_stream_create_message(tern_stream *stream, bool deflated)
 {
-    tern_stream_message *message = tern_call_create(stream->session->api, sizeof *message);
     const tern_stream_headers *headers = &stream->headers;
+    tern_error err;
 
+    if (take_cost(stream->session, MESSAGE_COST, &err) != TERN_OK) {
+        tern_stream_fail(stream, TERN_BUSY, err.text);
+        return NULL;
+    }
+
+    tern_stream_message *message = tern_call_create(stream->session->api, sizeof *message);
     if (!message) {
+        return_cost(stream->session, MESSAGE_COST);
         tern_stream_fail(stream, TERN_NO_MEMORY, "out of memory");
         return NULL;
     }
@@ -160,6 +216,7 @@ static tern_stream_message *create_message(tern_stream *stream, bool deflated)
     message->grpc.method = headers->method;
 
     tern_call *call = &message->grpc.call;
+    tern_call_limit_body(call, headers->method->clearance);
     call->answer = answer;
     call->deflated = deflated;
     call->deadline_ns = headers->has_timeout ? stream->arrived_ns + headers->timeout_ns : 0;
@@ -168,7 +225,7 @@ static tern_stream_message *create_message(tern_stream *stream, bool deflated)
     return message;
 }
 
-static void dispatch(tern_stream *stream, tern_stream_message *message)
+void tern_stream_dispatch(tern_stream *stream, tern_stream_message *message)
 {
     STAILQ_INSERT_TAIL(&stream->messages, message, link);
     stream->n_messages++;
@@ -176,165 +233,16 @@ static void dispatch(tern_stream *stream, tern_stream_message *message)
     tern_call_dispatch(&message->grpc.call, tern_method_handle);
 }
 
-static void dispatch_incoming(tern_stream *stream)
-{
-    tern_stream_message *message = stream->incoming;
-
-    stream->incoming = NULL;
-    stream->prefix_bytes = 0;
-    stream->receiving_since_ns = 0;
-    dispatch(stream, message);
-}
-
 void tern_stream_ask_again(tern_stream *stream)
 {
-    if (stream->n_messages >= MAX_OPEN_MESSAGES) {
+    if (stream->n_messages >= TERN_MAX_OPEN_MESSAGES) {
         tern_stream_fail(stream, TERN_BUSY, "the client does not read the changes that it watches");
         return;
     }
 
-    tern_stream_message *message = create_message(stream, stream->watched_deflated);
+    tern_stream_message *message = tern_stream_create_message(stream, stream->watched_deflated);
     if (!message)
         return;
     tern_buffer_append(&message->grpc.call.body, stream->watched.data, stream->watched.length);
-    dispatch(stream, message);
-}
-
-static void begin_message(tern_stream *stream)
-{
-    const uint8_t *prefix = stream->prefix;
-    tern_error err;
-
-    stream->message_bytes =
-        (uint32_t)prefix[1] << 24 | (uint32_t)prefix[2] << 16 | prefix[3] << 8 | prefix[4];
-    if (prefix[0] > 1 || (prefix[0] && stream->headers.encoding == TERN_ENCODING_IDENTITY))
-        tern_stream_fail(stream, TERN_GARBLED,
-                         "a message is flagged as compressed, but grpc-encoding names no codec");
-    else if (tern_call_check_size(stream->session->api, stream->message_bytes, &err) != TERN_OK)
-        tern_stream_fail(stream, TERN_LIMIT, err.text);
-    else
-        stream->incoming = create_message(stream, prefix[0]);
-}
-
-static size_t missing_bytes(const tern_stream *stream)
-{
-    return stream->message_bytes - stream->incoming->grpc.call.body.length;
-}
-
-/* These two return how many of the bytes they took. */
-static size_t read_prefix(tern_stream *stream, const uint8_t *data, size_t bytes)
-{
-    const size_t taken =
-        tern_min((int64_t)bytes, TERN_PREFIX_BYTES - (int64_t)stream->prefix_bytes);
-
-    if (!stream->receiving_since_ns)
-        stream->receiving_since_ns = tern_now_ns();
-    memcpy(stream->prefix + stream->prefix_bytes, data, taken);
-    stream->prefix_bytes += taken;
-    if (stream->prefix_bytes == TERN_PREFIX_BYTES)
-        begin_message(stream);
-    return taken;
-}
-
-static size_t read_body(tern_stream *stream, const uint8_t *data, size_t bytes)
-{
-    tern_buffer *body = &stream->incoming->grpc.call.body;
-    const size_t taken = tern_min((int64_t)bytes, (int64_t)missing_bytes(stream));
-    tern_error err;
-
-    if (taken == 0) {
-        tern_stream_fail(stream, TERN_UNSUPPORTED, "the method takes one message, but more came");
-    } else if (!tern_buffer_receive(body, data, taken, stream->message_bytes + TERN_BODY_PADDING)) {
-        const tern_status status = tern_buffer_check(body, &err);
-
-        tern_stream_fail(stream, status, err.text);
-    }
-    return taken;
-}
-
-/* Returns how many of the bytes it took. The message of a unary call waits for the stream's end. */
-static size_t read_messages(tern_stream *stream, const uint8_t *data, size_t bytes)
-{
-    size_t used = 0;
-
-    while (used < bytes && !stream->input_over && stream->n_messages < MAX_OPEN_MESSAGES) {
-        used += stream->incoming ? read_body(stream, data + used, bytes - used)
-                                 : read_prefix(stream, data + used, bytes - used);
-        if (stream->incoming && missing_bytes(stream) == 0 &&
-            stream->headers.method->kind == TERN_METHOD_STREAM)
-            dispatch_incoming(stream);
-    }
-    if (used > 0 && nghttp2_session_consume_stream(stream->session->http2, stream->id, used) != 0)
-        stream->session->broken = true;
-    return used;
-}
-
-void tern_stream_receive(tern_stream *stream, const uint8_t *data, size_t bytes)
-{
-    const size_t used = stream->backlog.length ? 0 : read_messages(stream, data, bytes);
-    tern_error err;
-
-    if (used == bytes || stream->input_over)
-        return;
-    tern_buffer_append(&stream->backlog, data + used, bytes - used);
-
-    const tern_status status = tern_buffer_check(&stream->backlog, &err);
-    if (status != TERN_OK)
-        tern_stream_fail(stream, status, err.text);
-}
-
-static void read_backlog(tern_stream *stream)
-{
-    tern_buffer *backlog = &stream->backlog;
-    const size_t used =
-        read_messages(stream, (const uint8_t *)backlog->data + stream->backlog_start,
-                      backlog->length - stream->backlog_start);
-
-    if (stream->input_over)
-        return;
-    stream->backlog_start += used;
-    if (stream->backlog_start < backlog->length / 2)
-        return;
-    backlog->length -= stream->backlog_start;
-    memmove(backlog->data, backlog->data + stream->backlog_start, backlog->length);
-    stream->backlog_start = 0;
-    if (backlog->length == 0)
-        tern_buffer_clear(backlog);
-}
-
-static void start_watching(tern_stream *stream)
-{
-    const tern_call *call = &stream->incoming->grpc.call;
-
-    tern_buffer_append(&stream->watched, call->body.data, call->body.length);
-    stream->watched_deflated = call->deflated;
-    stream->is_watching = stream->watched.status == TERN_OK;
-}
-
-static void end_input(tern_stream *stream)
-{
-    const tern_method_kind kind = stream->headers.method->kind;
-
-    if (stream->incoming ? missing_bytes(stream) > 0 : stream->prefix_bytes > 0) {
-        tern_stream_fail(stream, TERN_GARBLED, "the request ends in the middle of a message");
-        return;
-    }
-    if (!stream->incoming && kind != TERN_METHOD_STREAM) {
-        tern_stream_fail(stream, TERN_UNSUPPORTED, "the method takes one message, but none came");
-        return;
-    }
-    stream->input_over = true;
-    if (kind == TERN_METHOD_WATCH)
-        start_watching(stream);
-    if (stream->incoming)
-        dispatch_incoming(stream);
-}
-
-void tern_stream_advance(tern_stream *stream)
-{
-    if (stream->backlog.length > 0)
-        read_backlog(stream);
-    if (stream->client_done && !stream->input_over && stream->backlog.length == 0)
-        end_input(stream);
-    tern_stream_respond(stream);
+    tern_stream_dispatch(stream, message);
 }

@@ -9,6 +9,8 @@
 
 /* A compression flag and a big-endian length precede each message. */
 #define TERN_PREFIX_BYTES 5
+/* Beyond so many, a stream gets no more flow-control credit, and so a fast client waits. */
+#define TERN_MAX_OPEN_MESSAGES 64
 
 typedef struct tern_stream tern_stream;
 
@@ -23,6 +25,7 @@ struct tern_session {
     int64_t unanswered;                /* Messages that handlers have. */
     int64_t active_ns;                 /* When a request last began or was answered. */
     int64_t drain_ns;                  /* When the first GOAWAY was sent, or 0. */
+    size_t cost;                       /* The memory of its streams and messages. */
     bool has_input;
     bool has_requests;
     bool said_goodbye;
@@ -62,6 +65,7 @@ struct tern_stream {
     int64_t arrived_ns;
     int64_t active_ns;
     tern_stream_headers headers;
+    bool is_admitted;
 
     /* Receiving. */
     uint8_t prefix[TERN_PREFIX_BYTES];
@@ -100,18 +104,26 @@ bool tern_stream_read_header(tern_stream *stream, const char *name, const char *
                              size_t bytes);
 tern_outcome tern_stream_admit(const tern_stream *stream, tern_error *err);
 
-/* stream.c: the life of a stream, and its requests. */
+/* stream.c: the life of a stream and of its messages. */
 tern_stream *tern_stream_create(tern_session *session, int32_t id);
 void tern_stream_destroy(tern_stream *stream);
 void tern_stream_open(tern_stream *stream); /* Its headers are complete. */
-void tern_stream_receive(tern_stream *stream, const uint8_t *data, size_t bytes);
 /* Has the session call tern_stream_advance before it next produces output. */
 void tern_stream_stir(tern_stream *stream);
-void tern_stream_advance(tern_stream *stream);
 /* Reads no more, and ends with this status after the responses that are due. */
 void tern_stream_fail(tern_stream *stream, tern_outcome outcome, const char *text);
-void tern_stream_ask_again(tern_stream *stream);
+/* Whether memory is short, and the stream's connection holds more than its free share. */
+bool tern_stream_is_burden(const tern_stream *stream);
+/* If it returns NULL, it has failed the stream. */
+tern_stream_message *tern_stream_create_message(tern_stream *stream, bool deflated);
+void tern_stream_dispatch(tern_stream *stream, tern_stream_message *message);
+void tern_stream_ask_again(tern_stream *stream); /* For a watch. */
 void tern_stream_drop_first(tern_stream *stream);
+
+/* stream_request.c */
+void tern_stream_receive(tern_stream *stream, const uint8_t *data, size_t bytes);
+/* Reads what had to wait, and then responds. */
+void tern_stream_advance(tern_stream *stream);
 
 /* stream_reply.c: hands what is ready to nghttp2. */
 void tern_stream_respond(tern_stream *stream);

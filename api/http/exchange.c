@@ -147,7 +147,8 @@ static tern_outcome admit(exchange *self, const tern_http_headers *headers, tern
         return TERN_WRONG_ENCODING;
     }
     call->deflated = encoding == TERN_ENCODING_DEFLATED;
-    return tern_call_check_size(call->api, (uint64_t)tern_max(headers->content_length, 0), err);
+    tern_call_limit_body(call, self->route->clearance);
+    return tern_call_check_size(call, (uint64_t)tern_max(headers->content_length, 0), err);
 }
 
 static tern_status receive(exchange *self, const char *data, size_t bytes, tern_error *err)
@@ -155,7 +156,7 @@ static tern_status receive(exchange *self, const char *data, size_t bytes, tern_
     tern_call *call = &self->rest.call;
     const size_t total = call->body_start + (size_t)self->expected_bytes + TERN_BODY_PADDING;
 
-    TERN_TRY(tern_call_check_size(call->api, (uint64_t)self->received_bytes, err));
+    TERN_TRY(tern_call_check_size(call, (uint64_t)self->received_bytes, err));
     tern_buffer_receive(&call->body, data, bytes, total);
     return tern_buffer_check(&call->body, err);
 }

@@ -106,10 +106,9 @@ tern_status tern_peers_admit(tern_peers *peers, tern_error *err)
 /* Returns the time before which a transfer that is still going has to end. */
 static int64_t transfer_cutoff(const tern_api *api, int64_t now, tern_error *why)
 {
-    const bool pressed = atomic_load(&api->budget.held) > api->budget.limit / 2;
     int64_t timeout_ms = api->settings.receive_timeout_ms;
 
-    if (pressed && timeout_ms > PRESSED_TIMEOUT_MS) {
+    if (tern_budget_is_short(&api->budget) && timeout_ms > PRESSED_TIMEOUT_MS) {
         timeout_ms = PRESSED_TIMEOUT_MS;
         tern_error_set(why,
                        "the transfer took more than %d ms while memory was short "

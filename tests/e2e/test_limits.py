@@ -11,7 +11,7 @@ import time
 import h2.events
 import numpy as np
 import pytest
-from e2e.http2 import CHECK, INFER, Connection, frame
+from e2e.http2 import CHECK, INFER, STREAM_INFER, Connection, frame
 from e2e.server import PATIENCE_S, wait_until
 from e2e.zoo import busy_request, grpc_failure, infer_request, oip_stub
 
@@ -206,6 +206,23 @@ def test_memory_of_all_requests_together(limited):
     assert server.get("/v2/health/ready")[0] == 200
     assert names(read_response(hoarder), "max-inflight-bytes") == (408, True)
     assert server.post(PREDICT, body(2 * LIMIT))[0] == 200
+
+
+def test_open_streams_count_as_memory_and_make_way(limited):
+    server = limited("--max-inflight-bytes", LIMIT)
+    connection = Connection(server)
+    streams = [connection.open(STREAM_INFER) for _ in range(200)]
+    assert "requests in progress" in connection.result(streams[-1])["grpc-message"]
+    assert Connection(server).call(CHECK, frame())["grpc-status"] == "0"
+    assert "idle while memory was short" in connection.result(streams[0])["grpc-message"]
+    assert wait_until(lambda: server.post(PREDICT, body(LIMIT // 2))[0] == 200)
+
+
+def test_health_checks_bring_little(zoo):
+    for size, status, code in [(900, 200, "5"), (901, 413, "8")]:
+        assert zoo.request("GET", "/v2/health/live", b" " * size)[0] == status
+        name = b"\x0a" + bytes([(size - 3) % 128 + 128, (size - 3) // 128]) + b"x" * (size - 3)
+        assert Connection(zoo).call(CHECK, frame(name))["grpc-status"] == code
 
 
 @pytest.mark.parametrize(
