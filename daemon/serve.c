@@ -214,16 +214,13 @@ static void on_checked(void *user, tern_status status, const tern_error *err)
     daemon_state *state = user;
     const tern_census census = tern_service_census(&state->service);
 
-    (void)err;
     if (status == TERN_OK && census.serving > 0) {
         printf("The settings are good, and so are the models (%d).\n", census.serving);
         stop(state, 0);
         return;
     }
-    if (census.failing)
-        tern_log(TERN_LOG_ERROR, "the check failed: %d models have faults", census.failing);
-    else
-        tern_log(TERN_LOG_ERROR, "the check failed: no model was loaded");
+    tern_log(TERN_LOG_ERROR, "the check failed: %s",
+             status == TERN_OK ? "no model was loaded" : err->text);
     fail(state);
 }
 
