@@ -23,6 +23,8 @@ struct tern_job {
     int64_t rows; /* Calls of the graph: more than 1 only for TERN_ROWS_ONE_BY_ONE. */
     int64_t row;
     int64_t compute_ns;
+    bool counts_cpu;
+    int64_t cpu_ns;
 };
 
 static void note_copy(tern_job *job, int index)
@@ -199,6 +201,7 @@ static void reset(tern_job *job, tern_tensor *const *inputs, tern_tensor **outpu
     job->rows = 1;
     job->row = 0;
     job->compute_ns = 0;
+    job->cpu_ns = 0;
     job->run.plans = &network->plans;
     job->run.pool = tern_runtime_pool(network->runtime);
     job->run.workspace = NULL;
@@ -243,6 +246,15 @@ static void wait_for_device(tern_job *job)
         post(job);
 }
 
+static int64_t read_cpu_clock(const tern_job *job)
+{
+    struct timespec used = {0};
+
+    if (job->counts_cpu)
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
 static void run_task(tern_task *task)
 {
     tern_job *job = (tern_job *)task;
@@ -250,7 +262,9 @@ static void run_task(tern_task *task)
 
     err.text[0] = '\0';
 
+    const int64_t cpu_before_ns = read_cpu_clock(job);
     const tern_status status = take_turn(job, &err);
+    job->cpu_ns += read_cpu_clock(job) - cpu_before_ns;
     if (job->run.state == TERN_YIELDED)
         post(job);
     else if (job->run.state == TERN_ON_DEVICE)
@@ -315,4 +329,14 @@ bool tern_job_copied_output(const tern_job *job, int index)
 int64_t tern_job_compute_ns(const tern_job *job)
 {
     return job->compute_ns;
+}
+
+void tern_job_count_cpu(tern_job *job, bool on)
+{
+    job->counts_cpu = on;
+}
+
+int64_t tern_job_cpu_ns(const tern_job *job)
+{
+    return job->cpu_ns;
 }

@@ -71,4 +71,8 @@ TERN_MUST_USE tern_status tern_signature_sample_inputs(const tern_signature *sig
                                                        tern_tensor **inputs, tern_error *err);
 /* The time that the job's last run spent on a thread, without its pauses. */
 int64_t tern_job_compute_ns(const tern_job *job);
+/* Like it, for started jobs, but without the time that other processes took from the thread. It is
+ * 0 unless switched on, because that clock costs two system calls a turn. */
+int64_t tern_job_cpu_ns(const tern_job *job);
+void tern_job_count_cpu(tern_job *job, bool on);
 void tern_job_set_observer(tern_job *job, tern_observer observer);

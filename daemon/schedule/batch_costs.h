@@ -17,7 +17,8 @@ typedef struct {
     int runs;
 } tern_batch_costs;
 
-/* Record only runs made under load: a lone run spreads over idle cores and looks cheap. */
+/* Record only runs made under load: a lone run spreads over idle cores and looks cheap. Give CPU
+ * time: on a shared machine only short runs escape preemption, so by the clock they would win. */
 void tern_batch_costs_record(tern_batch_costs *costs, int64_t rows, int64_t bytes, int64_t ns);
 /* The most rows worth running together, given the first request's. */
 int64_t tern_batch_costs_limit(const tern_batch_costs *costs, int64_t first_rows,

@@ -170,7 +170,8 @@ static void fill(tern_queue *queue, tern_runner *runner, int64_t rows, int64_t n
         link = &member->next;
         member = next_to_join(first, rest, rows - runner->rows, now_ns);
     }
-    runner->under_load = !queue->idle;
+    /* Only with a queue behind it does the size of a batch matter. */
+    runner->timed = first->divisible && !queue->idle && (queue->first || first->next);
 }
 
 static void dispatch(tern_queue *queue, follow_up *after, int64_t now_ns)
@@ -248,9 +249,9 @@ static void on_batch_done(tern_runner *runner, tern_status status, const tern_er
         deliver(runner, member, status, err);
 
     pthread_mutex_lock(&queue->lock);
-    if (status == TERN_OK && runner->under_load && members->divisible && runner->runs == 1)
+    if (status == TERN_OK && runner->timed && runner->runs == 1)
         tern_batch_costs_record(&queue->costs, runner->rows, runner->bytes,
-                                runner->compute_ns + runner->copy_ns + RUN_OVERHEAD_NS);
+                                runner->cost_ns + RUN_OVERHEAD_NS);
     while (members) {
         tern_ticket *member = members;
 

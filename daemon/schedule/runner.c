@@ -96,6 +96,7 @@ static void count_run(tern_runner *runner)
 {
     runner->runs++;
     runner->compute_ns += tern_job_compute_ns(runner->job);
+    runner->cost_ns += tern_job_cpu_ns(runner->job);
 }
 
 /* One request, on its own tensors. */
@@ -154,7 +155,7 @@ static void on_merged_done(void *user, tern_status status, const tern_error *err
         status = share_outputs(runner, &sharing_error);
         err = &sharing_error;
     }
-    runner->copy_ns += tern_now_ns() - start_ns;
+    runner->cost_ns += tern_now_ns() - start_ns;
     runner->done(runner, status, err);
 }
 
@@ -165,7 +166,7 @@ static void run_merged(tern_task *task)
     tern_error err;
     const tern_status status = merge_inputs(runner, &err);
 
-    runner->copy_ns += tern_now_ns() - start_ns;
+    runner->cost_ns += tern_now_ns() - start_ns;
     if (status == TERN_OK)
         tern_job_start(runner->job, runner->inputs, runner->outputs, on_merged_done, runner);
     else
@@ -249,8 +250,9 @@ void tern_runner_start(tern_runner *runner)
 
     runner->runs = 0;
     runner->compute_ns = 0;
-    runner->copy_ns = 0;
+    runner->cost_ns = 0;
     runner->rows_done = 0;
+    tern_job_count_cpu(runner->job, runner->timed);
     if (first->next || (first->divisible && first->rows > runner->max_rows)) {
         /* Copying is work for a worker, and the caller may be the loop. */
         runner->task = (tern_task){.run = first->next ? run_merged : run_piece};

@@ -20,12 +20,12 @@ struct tern_runner {
     tern_ticket *members;
     int64_t rows;
     int64_t bytes;
-    bool under_load;
+    bool timed; /* For the batch costs. */
 
     /* What it took. */
     int64_t runs;
     int64_t compute_ns;
-    int64_t copy_ns;
+    int64_t cost_ns; /* If timed: CPU time, with the copying. */
 
     /* Private, and kept from batch to batch. */
     tern_signature *signature;
