@@ -70,7 +70,8 @@ typedef struct {
     /* Stages `rows` runs of `length` bytes. Pitches are in bytes. */
     void (*stage)(uint8_t *to, int64_t to_pitch, const uint8_t *from, int64_t from_pitch,
                   int64_t rows, int64_t length, uint8_t flip);
-    /* terms[i] = -zero_point * the sum of row i, less the row's surplus if paired. */
+    /* terms[i] = -zero_point * the sum of row i, less the row's surplus if paired. They are
+     * written four at a time. */
     void (*row_terms)(const tern_q_rows *rows, int32_t zero_point, int32_t *terms);
     /* Each column's sum and, if paired, its surplus. Returns whether a weight is -128. */
     bool (*column_terms)(const int8_t *panel, int vectors, int64_t depth, int32_t *sums,

@@ -214,18 +214,39 @@ static void stage(uint8_t *to, int64_t to_pitch, const uint8_t *from, int64_t fr
 
 /* Terms that depend on one side alone */
 
-TERN_INLINE uint32_t sum_lanes(vint v)
-{
-    typedef uint32_t quarter __attribute__((vector_size(16)));
-    quarter parts[VF_LANES / 4];
+typedef uint32_t four_sums __attribute__((vector_size(16)));
 
-    memcpy(parts, &v, sizeof v);
+TERN_INLINE four_sums fold_to_four(vint v)
+{
+#if VF_LANES == 16
+    typedef uint32_t eight_sums __attribute__((vector_size(32)));
+    const eight_sums x = (eight_sums)__builtin_shufflevector(v, v, 0, 1, 2, 3, 4, 5, 6, 7) +
+                         (eight_sums)__builtin_shufflevector(v, v, 8, 9, 10, 11, 12, 13, 14, 15);
+#else
+    const vuint x = (vuint)v;
+#endif
+#if VF_LANES == 4
+    return x;
+#else
+    return __builtin_shufflevector(x, x, 0, 1, 2, 3) + __builtin_shufflevector(x, x, 4, 5, 6, 7);
+#endif
+}
+
+/* Lane i is the sum of v[i]'s lanes. */
+TERN_INLINE four_sums sum_each(const vint v[4])
+{
+    four_sums pairs[2];
+
     TERN_UNROLL
-    for (int i = 1; i < VF_LANES / 4; i++)
-        parts[0] += parts[i];
-    parts[0] += __builtin_shufflevector(parts[0], parts[0], 2, 3, 0, 1);
-    parts[0] += __builtin_shufflevector(parts[0], parts[0], 1, 0, 3, 2);
-    return parts[0][0];
+    for (int i = 0; i < 2; i++) {
+        const four_sums a = fold_to_four(v[2 * i]);
+        const four_sums b = fold_to_four(v[2 * i + 1]);
+
+        pairs[i] =
+            __builtin_shufflevector(a, b, 0, 4, 1, 5) + __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    }
+    return __builtin_shufflevector(pairs[0], pairs[1], 0, 1, 4, 5) +
+           __builtin_shufflevector(pairs[0], pairs[1], 2, 3, 6, 7);
 }
 
 /* Adds a vector of staged activations to a row's term, which is negated later. */
@@ -244,6 +265,23 @@ TERN_INLINE vint add_row_term(vint term, vint x, int32_t zero_point)
 #endif
 }
 
+/* Fewer than all lanes, from any address. */
+TERN_INLINE vint load_lanes(const uint8_t *p, int count)
+{
+#if VF_LANES > 4
+    return (vint)vf_load_part((const float *)p, count);
+#else
+    int32_t lanes[3] = {0};
+
+    memcpy(&lanes[0], p, 4);
+    if (count > 1)
+        memcpy(&lanes[1], p + 4, 4);
+    if (count > 2)
+        memcpy(&lanes[2], p + 8, 4);
+    return (vint){lanes[0], lanes[1], lanes[2], 0};
+#endif
+}
+
 static void row_terms(const tern_q_rows *shared, int32_t zero_point, int32_t *terms)
 {
     const tern_q_rows rows = *shared;
@@ -251,22 +289,30 @@ static void row_terms(const tern_q_rows *shared, int32_t zero_point, int32_t *te
     const int64_t whole = bytes & ~(VB_BLOCK - 1);
     const int lanes_left = (int)(bytes - whole) / 4;
 
-    for (int64_t r = 0; r < rows.count; r++) {
-        vint term = {0};
+    for (int64_t first = 0; first < rows.count; first += 4) {
+        const uint8_t *starts[4];
+        vint sums[4] = {{0}};
 
+        TERN_UNROLL
+        for (int r = 0; r < 4; r++)
+            starts[r] = rows.starts[tern_min(first + r, rows.count - 1)];
         for (int64_t s = 0; s < rows.segments; s++) {
-            const uint8_t *run = rows.starts[r] + rows.offsets[s];
+            const int64_t end = rows.offsets[s] + whole;
 
-            for (int64_t i = 0; i < whole; i += VB_BLOCK)
-                term = add_row_term(term, vi_load_any(run + i), zero_point);
-            if (lanes_left) {
-                uint8_t rest[VB_BLOCK] = {0};
-
-                vb_copy_part(rest, run + whole, (bytes - whole) & (VB_BLOCK - 4));
-                term = add_row_term(term, vi_load_any(rest), zero_point);
+            for (int64_t at = rows.offsets[s]; at != end; at += VB_BLOCK) {
+                TERN_UNROLL
+                for (int r = 0; r < 4; r++)
+                    sums[r] = add_row_term(sums[r], vi_load_any(starts[r] + at), zero_point);
             }
+            if (!lanes_left)
+                continue;
+            TERN_UNROLL
+            for (int r = 0; r < 4; r++)
+                sums[r] = add_row_term(sums[r], load_lanes(starts[r] + end, lanes_left), zero_point);
         }
-        terms[r] = (int32_t)(0 - sum_lanes(term) * (uint32_t)(TILE_PAIRED ? 1 : zero_point));
+
+        const four_sums four = -sum_each(sums) * (uint32_t)(TILE_PAIRED ? 1 : zero_point);
+        memcpy(terms + first, &four, sizeof four);
     }
 }
 
@@ -300,7 +346,7 @@ static bool column_terms(const int8_t *panel, int vectors, int64_t depth, int32_
             sums[(v * VF_LANES + lane) / spread] += sum[lane];
         vi_store(surplus + v / spread * VF_LANES, cross);
     }
-    return sum_lanes((vint)lowest & 0x01010101) != 0;
+    return memchr(&lowest, 0xff, sizeof lowest) != NULL;
 }
 
 #if TILE_PAIRED
