@@ -9,13 +9,6 @@
 typedef float floats4 __attribute__((vector_size(16)));
 typedef int32_t ints4 __attribute__((vector_size(16)));
 
-typedef struct {
-    float scale;
-    float inverse;
-    float lowest; /* In steps from 0. */
-    float highest;
-} grid;
-
 /* The range of x and 0. */
 static void find_range(const float *x, int64_t count, float *low, float *high)
 {
@@ -43,17 +36,17 @@ static void find_range(const float *x, int64_t count, float *low, float *high)
     }
 }
 
-static grid choose_grid(float low, float high, bool asymmetric)
+tern_coarsen_grid tern_coarsen_grid_for(float low, float high, bool asymmetric)
 {
     if (!asymmetric) {
         const float reach = fmaxf(-low, high);
 
-        return (grid){reach / INT8_MAX, INT8_MAX / reach, -INT8_MAX, INT8_MAX};
+        return (tern_coarsen_grid){reach / INT8_MAX, INT8_MAX / reach, -INT8_MAX, INT8_MAX};
     }
 
     const double scale = ((double)high - low) / UINT8_MAX;
     const float lowest = INT8_MIN - (float)round(INT8_MIN - low / scale);
-    return (grid){(float)scale, 1 / (float)scale, lowest, lowest + UINT8_MAX};
+    return (tern_coarsen_grid){(float)scale, 1 / (float)scale, lowest, lowest + UINT8_MAX};
 }
 
 static ints4 pick(ints4 mask, ints4 a, ints4 b)
@@ -62,7 +55,7 @@ static ints4 pick(ints4 mask, ints4 a, ints4 b)
 }
 
 /* Ties go away from zero. The zero point only moves the bounds: adding it would cost precision. */
-static inline floats4 snap(floats4 x, grid g)
+static inline floats4 snap(floats4 x, tern_coarsen_grid g)
 {
     const ints4 sign = {INT32_MIN, INT32_MIN, INT32_MIN, INT32_MIN};
     const floats4 half = {0.5f, 0.5f, 0.5f, 0.5f};
@@ -77,7 +70,7 @@ static inline floats4 snap(floats4 x, grid g)
     return __builtin_convertvector(__builtin_convertvector(steps, ints4), floats4) * g.scale;
 }
 
-static inline void snap_some(const float *x, float *y, size_t count, grid g)
+static inline void snap_some(const float *x, float *y, size_t count, tern_coarsen_grid g)
 {
     floats4 block = {0};
 
@@ -93,7 +86,7 @@ static void coarsen_block(const float *x, float *y, int64_t count, bool asymmetr
     int64_t start = 0;
 
     find_range(x, count, &low, &high);
-    const grid g = choose_grid(low, high, asymmetric);
+    const tern_coarsen_grid g = tern_coarsen_grid_for(low, high, asymmetric);
     if (!isnormal(g.scale)) {
         memmove(y, x, (size_t)count * sizeof *x);
         return;

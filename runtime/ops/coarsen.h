@@ -10,3 +10,13 @@ typedef struct {
     int32_t axis;
     int32_t asymmetric; /* Chooses a zero point too. */
 } tern_coarsen_attrs;
+
+typedef struct {
+    float scale; /* Unless it is a normal number, the block is left as it is. */
+    float inverse;
+    float lowest; /* In steps from 0. */
+    float highest;
+} tern_coarsen_grid;
+
+/* For a block whose range, with 0, is from `low` to `high`. */
+tern_coarsen_grid tern_coarsen_grid_for(float low, float high, bool asymmetric);

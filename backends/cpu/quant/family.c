@@ -2,9 +2,9 @@
 
 /* The special cases come first. */
 static const tern_cpu_family *const parts[] = {
-    &tern_q_depthwise_conv, &tern_q_conv,           &tern_q_conv_transpose,
-    &tern_q_matmul,         &tern_q_matmul_integer, &tern_q_byte_map,
-    &tern_q_convert,        &tern_q_averaging,      &tern_q_resize,
+    &tern_q_depthwise_conv, &tern_q_conv,          &tern_q_conv_transpose, &tern_q_matmul,
+    &tern_q_matmul_integer, &tern_q_dynamic_range, &tern_q_byte_map,       &tern_q_convert,
+    &tern_q_averaging,      &tern_q_resize,
 };
 
 static const tern_cpu_family *part_for(const tern_cpu *cpu, const tern_node *node,

@@ -100,7 +100,8 @@ typedef struct {
     int64_t sums_pitch;
     int64_t rows;
     int64_t columns;
-    const float *scales; /* One for each of sums_pitch. */
+    const float *scales;     /* One for each of sums_pitch. */
+    const float *row_scales; /* For floats. May be NULL. */
     void *out;
     int64_t out_pitch;    /* In elements. */
     const void *residual; /* May be NULL. */
@@ -108,6 +109,8 @@ typedef struct {
 } tern_q_tile;
 
 typedef struct {
+    /* sums[i][j] += by_row[i] * by_column[j] */
+    void (*add_products)(const tern_q_tile *tile, const int32_t *by_row, const int32_t *by_column);
     /* `addition` applies if the tile has a residual. */
     void (*to_bytes)(const tern_q_tile *tile, const tern_q_range *range,
                      const tern_q_addition *addition);

@@ -161,36 +161,71 @@ static void quantize_words(int16_t *out, const float *in, int64_t count, float s
     }
 }
 
+/* The nearest step of a grid. NaN goes to the lowest. */
+TERN_INLINE vfloat nearest_step(vfloat x, tern_coarsen_grid grid)
+{
+    const vfloat lowest = vf_set(grid.lowest);
+    const vfloat scaled = x * grid.inverse;
+    /* The minimum only keeps the product from being fused with the sum. */
+    const vfloat steps =
+        vf_min(vf_set(VB_BIAS), scaled) + (vfloat)(((vint)scaled & INT32_MIN) | (vint)vf_set(0.5f));
+
+    return vf_from_int(vi_truncate(
+        vf_min(vf_select(vf_less(lowest, steps), steps, lowest), vf_set(grid.highest))));
+}
+
+/* Snaps to `grid`, or divides by its scale. */
+TERN_INLINE void floats_to_bytes(uint8_t *out, const float *in, int64_t count, bool snaps,
+                                 tern_coarsen_grid grid, const tern_q_range *range)
+{
+    const vb_limits limits = vb_limits_make(range);
+    uint8_t ending[VB_BLOCK];
+
+    for (int64_t i = 0; i < count; i += VB_BLOCK) {
+        const bool whole = count - i >= VB_BLOCK;
+        vfloat x[4];
+
+        TERN_UNROLL
+        for (int v = 0; v < 4; v++) {
+            const int64_t at = tern_min(i + v * VF_LANES, count);
+
+            x[v] = whole ? vf_load(in + i + v * VF_LANES) : vf_load_upto(in + at, count - at);
+        }
+        TERN_UNROLL
+        for (int v = 0; v < 4; v++)
+            x[v] = snaps ? nearest_step(x[v], grid) + VB_BIAS : divide_biased(x[v], grid.scale);
+        vb_store(whole ? out + i : ending, x, &limits);
+        if (!whole)
+            vb_copy_part(out + i, ending, count % VB_BLOCK);
+    }
+}
+
 static void quantize(void *out, const float *in, int64_t count, const tern_requant *result)
 {
     const bool is_signed = result->dtype == TERN_INT8;
     const tern_q_range range = {result->zero_point, is_signed ? INT8_MIN : 0,
                                 is_signed ? INT8_MAX : UINT8_MAX, is_signed};
-    const vb_limits limits = vb_limits_make(&range);
-    const float scale = result->scale;
-    uint8_t ending[VB_BLOCK];
-    vfloat x[4];
-    int64_t i = 0;
 
-    if (result->dtype == TERN_INT16) {
-        quantize_words(out, in, count, scale, result->zero_point);
-        return;
-    }
-    for (; i + VB_BLOCK <= count; i += VB_BLOCK) {
-        TERN_UNROLL
-        for (int v = 0; v < 4; v++)
-            x[v] = divide_biased(vf_load(in + i + v * VF_LANES), scale);
-        vb_store((uint8_t *)out + i, x, &limits);
-    }
-    if (i == count)
-        return;
-    for (int v = 0; v < 4; v++) {
-        const int64_t at = tern_min(i + v * VF_LANES, count);
+    if (result->dtype == TERN_INT16)
+        quantize_words(out, in, count, result->scale, result->zero_point);
+    else
+        floats_to_bytes(out, in, count, false, (tern_coarsen_grid){.scale = result->scale}, &range);
+}
 
-        x[v] = divide_biased(vf_load_upto(in + at, count - at), scale);
+static void snap_to_bytes(uint8_t *out, const float *in, int64_t count,
+                          const tern_coarsen_grid *grid, const tern_q_range *range)
+{
+    floats_to_bytes(out, in, count, true, *grid, range);
+}
+
+static void snap(float *out, const float *in, int64_t count, const tern_coarsen_grid *shared)
+{
+    const tern_coarsen_grid grid = *shared;
+
+    for (int64_t i = 0; i < count; i += VF_LANES) {
+        vf_store_upto(out + i, nearest_step(vf_load_upto(in + i, count - i), grid) * grid.scale,
+                      count - i);
     }
-    vb_store(ending, x, &limits);
-    vb_copy_part((uint8_t *)out + i, ending, count % VB_BLOCK);
 }
 
 static void dequantize_words(float *out, const int16_t *in, int64_t count, float scale,
@@ -373,6 +408,8 @@ const tern_q_map_kernels TERN_AT_LEVEL(tern_q_maps) = {
     .map = map,
     .quantize = quantize,
     .dequantize = dequantize,
+    .snap = snap,
+    .snap_to_bytes = snap_to_bytes,
     .find_range = find_range,
     .average = average,
     .blend_columns = blend_columns,

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/quant/kernels.h"
 #include "backends/cpu/vector/kernels/map.h"
+#include "runtime/ops/coarsen.h"
 
 typedef enum {
     TERN_Q_MAP_RESCALE, /* Of the first input. */
@@ -51,6 +52,10 @@ typedef struct {
     /* Ties go to even, and NaN gives the zero point. */
     void (*quantize)(void *out, const float *in, int64_t count, const tern_requant *result);
     void (*dequantize)(float *out, const void *in, int64_t count, const tern_requant *type);
+    /* Rounds to a grid, ties away from zero: as floats, or as steps plus the zero point. */
+    void (*snap)(float *out, const float *in, int64_t count, const tern_coarsen_grid *grid);
+    void (*snap_to_bytes)(uint8_t *out, const float *in, int64_t count,
+                          const tern_coarsen_grid *grid, const tern_q_range *range);
     /* Widens range[0] and range[1] to hold every number. */
     void (*find_range)(const float *in, int64_t count, float range[2]);
     void (*average)(const tern_q_average *job, const tern_q_range *range);

@@ -9,6 +9,17 @@ static size_t array_bytes(const tern_q_layout *layout)
     return tern_q_aligned(layout->vectors * layout->kernels->lanes * (int64_t)sizeof(int32_t));
 }
 
+/* With 16 registers, a paired tile of three vectors must take its weights from memory. Zen 1 has
+ * the loads to spare, since it splits its arithmetic in two; later cores would wait for them. */
+static int widest_panel(const tern_q_product_kernels *kernels)
+{
+#if defined(__x86_64__)
+    if (kernels->paired && kernels->panel_vectors == 3 && !__builtin_cpu_is("znver1"))
+        return 2;
+#endif
+    return kernels->panel_vectors;
+}
+
 tern_q_layout tern_q_layout_make(const tern_q_product_kernels *kernels, int64_t columns,
                                  int64_t segments, int64_t run)
 {
@@ -21,7 +32,7 @@ tern_q_layout tern_q_layout_make(const tern_q_product_kernels *kernels, int64_t 
         .vectors = tern_ceil_div(columns, kernels->lanes),
     };
 
-    layout.panels = tern_ceil_div(layout.vectors, kernels->panel_vectors);
+    layout.panels = tern_ceil_div(layout.vectors, widest_panel(kernels));
     layout.bytes = TERN_ALIGNMENT + COLUMN_ARRAYS * array_bytes(&layout) +
                    tern_q_aligned(layout.vectors * kernels->lanes * segments * layout.depth);
     return layout;

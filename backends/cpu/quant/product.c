@@ -229,25 +229,14 @@ static const int32_t *start_of(const block *b, int64_t column, int64_t width)
 static void load_float_terms(const block *b, int64_t column, const tern_q_tile *tile)
 {
     const tern_q_operands *operands = b->operands;
+    const float *scales = operands->scales ? operands->scales : b->packed.scales;
+    const bool per_column = operands->scale_per_column || !operands->scales;
 
     for (int64_t j = 0; j < tile->sums_pitch; j++) {
         const int64_t channel = column + tern_min(j, tile->columns - 1);
 
-        b->work->scales[j] = operands->scales[operands->scale_per_column ? channel : 0];
+        b->work->scales[j] = scales[per_column ? channel : 0];
         b->work->bias[j] = operands->bias ? operands->bias[channel] : 0;
-    }
-}
-
-static void apply_zero_points(const tern_q_tile *tile, const int32_t *zero_points,
-                              const int32_t *negated_sums)
-{
-    for (int64_t i = 0; i < tile->rows; i++) {
-        uint32_t *sums = (uint32_t *)tile->sums + i * tile->sums_pitch;
-
-        for (int64_t j = 0; j < tile->sums_pitch; j += 4) {
-            for (int k = 0; k < 4; k++)
-                sums[j + k] += (uint32_t)zero_points[j + k] * (uint32_t)negated_sums[i];
-        }
     }
 }
 
@@ -260,6 +249,13 @@ static void finish_tile(const block *b, tern_q_tile tile, int64_t row, int64_t c
     if (operands->residual.data)
         tile.residual =
             (char *)operands->residual.data + (row * tile.residual_pitch + column) * size;
+
+    if (operands->row_scales)
+        tile.row_scales = operands->row_scales + row;
+    if (operands->negated_zero_points) {
+        b->product->tails->add_products(&tile, operands->negated_zero_points + row,
+                                        b->packed.sums + column);
+    }
 
     if (operands->output == TERN_Q_TO_BYTES) {
         b->product->tails->to_bytes(&tile, &operands->ending->range, &operands->ending->addition);
@@ -315,7 +311,8 @@ static void multiply_panel(const block *b, int64_t column, int64_t width)
         kernels->multiply(&job);
         job.upcoming_bytes = 0;
         if (b->packed.facts->zero_points_vary)
-            apply_zero_points(&tile, b->packed.zero_points + column, work->negated_sums + i);
+            b->product->tails->add_products(&tile, work->negated_sums + i,
+                                            b->packed.zero_points + column);
         finish_tile(b, tile, b->first_row + i, b->group * layout->columns + column);
     }
 }

@@ -56,10 +56,13 @@ typedef struct {
     tern_handle residual;
     const tern_q_ending *ending; /* For bytes. */
     /* For floats. */
-    const float *scales;
+    const float *scales; /* NULL for those that were packed. */
     bool scale_per_column;
     const float *bias; /* May be NULL. */
     tern_unary activation;
+    /* If each row has a quantisation of its own; only with one group. Either may be NULL. */
+    const float *row_scales;
+    const int32_t *negated_zero_points;
     void *scratch;
 } tern_q_operands;
 

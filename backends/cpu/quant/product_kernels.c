@@ -308,7 +308,8 @@ static void row_terms(const tern_q_rows *shared, int32_t zero_point, int32_t *te
                 continue;
             TERN_UNROLL
             for (int r = 0; r < 4; r++)
-                sums[r] = add_row_term(sums[r], load_lanes(starts[r] + end, lanes_left), zero_point);
+                sums[r] =
+                    add_row_term(sums[r], load_lanes(starts[r] + end, lanes_left), zero_point);
         }
 
         const four_sums four = -sum_each(sums) * (uint32_t)(TILE_PAIRED ? 1 : zero_point);

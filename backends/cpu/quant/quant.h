@@ -11,6 +11,7 @@ extern const tern_cpu_family tern_q_conv;
 extern const tern_cpu_family tern_q_conv_transpose;
 extern const tern_cpu_family tern_q_matmul;
 extern const tern_cpu_family tern_q_matmul_integer;
+extern const tern_cpu_family tern_q_dynamic_range;
 extern const tern_cpu_family tern_q_byte_map;
 extern const tern_cpu_family tern_q_convert;
 extern const tern_cpu_family tern_q_averaging;

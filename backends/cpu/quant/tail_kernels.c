@@ -126,18 +126,20 @@ static void to_bytes(const tern_q_tile *tile, const tern_q_range *range,
     round_tile(*tile, how, true);
 }
 
-/* `from` holds sums, or with NULL `bias` finished floats. */
+/* The tile holds sums, or with NULL `bias` finished floats. */
 TERN_INLINE void write_floats(tern_q_tile tile, const float *bias)
 {
     for (int64_t row = 0; row < tile.rows; row++) {
         const int32_t *from = tile.sums + row * tile.sums_pitch;
         float *out = (float *)tile.out + row * tile.out_pitch;
+        const float row_scale = tile.row_scales ? tile.row_scales[row] : 1;
 
         for (int64_t c = 0; c < tile.columns; c += VF_LANES) {
             vfloat x = (vfloat)vi_load(from + c);
 
             if (bias)
-                x = vf_fma(vf_from_int((vint)x), vf_load(tile.scales + c), vf_load(bias + c));
+                x = vf_fma(vf_from_int((vint)x), vf_load(tile.scales + c) * row_scale,
+                           vf_load(bias + c));
             if (tile.residual) {
                 x += vf_load_upto((const float *)tile.residual + row * tile.residual_pitch + c,
                                   tile.columns - c);
@@ -164,4 +166,18 @@ static void to_floats(const tern_q_tile *tile, const float *bias, const tern_una
     write_floats(*tile, NULL);
 }
 
-const tern_q_tail_kernels TERN_AT_LEVEL(tern_q_tails) = {to_bytes, to_floats};
+static void add_products(const tern_q_tile *tile, const int32_t *by_row, const int32_t *by_column)
+{
+    const int64_t pitch = tile->sums_pitch;
+    int32_t *sums = tile->sums;
+
+    for (int64_t row = tile->rows; row > 0; row--, sums += pitch, by_row++) {
+        const vuint factor = (vuint)vi_set(*by_row);
+
+        for (int64_t c = 0; c < pitch; c += VF_LANES)
+            vi_store(sums + c,
+                     (vint)((vuint)vi_load(sums + c) + factor * (vuint)vi_load(by_column + c)));
+    }
+}
+
+const tern_q_tail_kernels TERN_AT_LEVEL(tern_q_tails) = {add_products, to_bytes, to_floats};

@@ -1,6 +1,7 @@
 /* Conversions, arithmetic, tables, averages and resizing of quantised numbers. */
 #include <math.h>
 
+#include "runtime/ops/coarsen.h"
 #include "tests/unit/cpu/harness.h"
 
 static const tern_requant types[] = {
@@ -54,6 +55,17 @@ START_TEST(dynamic_quantisation_is_exact)
         check_single("dynamic_quantize", &tern_op_dynamic_quantize, NULL,
                      (kernel_case){.inputs = {FLOATS(lengths[_i])}, .ranges = {ranges[i]}});
     }
+}
+END_TEST
+
+START_TEST(coarsening_is_exact)
+{
+    const tern_coarsen_attrs attrs = {_i / 2, _i % 2};
+
+    check_single("coarsen", &tern_op_coarsen, &attrs,
+                 (kernel_case){.inputs = {FLOATS(9, 3001)}, .ranges = {{-2, 7}}});
+    check_single("coarsen", &tern_op_coarsen, &attrs,
+                 (kernel_case){.inputs = {FLOATS(40, 13)}, .adjust = add_special_floats});
 }
 END_TEST
 
@@ -197,6 +209,7 @@ void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, conversions_match, 0, TERN_COUNT_OF(types));
     tcase_add_loop_test(tests, dynamic_quantisation_is_exact, 0, TERN_COUNT_OF(lengths));
+    tcase_add_loop_test(tests, coarsening_is_exact, 0, 4);
     tcase_add_loop_test(tests, rescaling_matches, 0, BYTE_TYPES * BYTE_TYPES);
     tcase_add_loop_test(tests, arithmetic_matches, 0, TERN_COUNT_OF(broadcasts));
     tcase_add_loop_test(tests, tables_are_exact, 0, BYTE_TYPES);

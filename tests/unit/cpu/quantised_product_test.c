@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/ops/coarsen.h"
 #include "tests/unit/cpu/harness.h"
 
 typedef enum {
@@ -391,8 +392,47 @@ START_TEST(dynamically_quantised_layers_match)
 }
 END_TEST
 
+/* Bit 0 of `user` asks for a zero point, and bit 1 for a convolution with a residual. */
+static void build_dynamic_range(tern_builder *b, const void *user, tern_value *const *inputs,
+                                tern_value **outputs)
+{
+    const int options = *(const int *)user;
+    const bool convolves = options & 2;
+    const tern_coarsen_attrs rounding = {convolves ? 1 : 3, options & 1};
+    const variant v = {.numbers = SYMMETRIC};
+    const tern_type type =
+        convolves ? TYPE_OF(TERN_INT8, 75, 1, 1, 70) : TYPE_OF(TERN_INT8, 75, 70);
+    const tern_conv_attrs conv = {.window = {.stride = {1, 1}, .dilation = {1, 1}}, .groups = 1};
+    const tern_matmul_attrs matmul = {.transpose_b = 1, .activation = {TERN_UNARY_CLAMP, 0, 9}};
+    tern_value *operands[] = {
+        tern_emit(b, &tern_op_coarsen, &rounding, 1, inputs),
+        tern_emit_dequantize(b, make_weights(b, &v, type, 0)),
+        random_constant(b, FLOATS(75), (number_range){0}),
+        inputs[1],
+    };
+
+    outputs[0] = convolves ? tern_emit(b, &tern_op_conv, &conv, 4, operands)
+                           : tern_emit(b, &tern_op_matmul, &matmul, 3, operands);
+}
+
+START_TEST(dynamic_range_layers_match)
+{
+    check_case(&(kernel_case){
+        .name = "dynamic range",
+        .build = build_dynamic_range,
+        .user = &_i,
+        .n_inputs = 2,
+        .inputs = {FLOATS(2, 9, 7, 70), FLOATS(2, 9, 7, 75)},
+        .ranges = {{-0.3, 1.1}},
+        .tolerance = 2e-6,
+        .kernel = "dynamic_range_q8",
+    });
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, dynamic_range_layers_match, 0, 4);
     tcase_add_loop_test(tests, convolutions_match, 0, TERN_COUNT_OF(convs));
     tcase_add_loop_test(tests, the_largest_sums_do_not_wrap, 0, 8);
     tcase_add_loop_test(tests, matrix_products_match, 0, TERN_COUNT_OF(products) * SCHEMES);
