@@ -35,6 +35,7 @@ lib_sources += files(
   'passes/rewrite.c',
   'passes/shrink.c',
   'passes/simplify.c',
+  'passes/sixteen_bit.c',
   'passes/twins.c',
   'plan/arena.c',
   'plan/cache.c',

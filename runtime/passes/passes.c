@@ -80,6 +80,7 @@ tern_status tern_optimise(tern_graph *graph, const tern_options *options, tern_e
     apply(&b, tern_rule_fuse);
     apply(&b, tern_rule_shrink);
     apply(&b, tern_rule_stay_quantised);
+    apply(&b, tern_rule_widen_16_bit);
     tern_merge_twins(&b);
     return b.status;
 }

@@ -150,6 +150,12 @@ static tern_value *quantise_mean(tern_builder *b, const tern_node *node, tern_re
                                                     : NULL;
 }
 
+static bool is_quantised_as(const tern_value *value, tern_requant result)
+{
+    return value && value->type.dtype == result.dtype && value->type.quant.scale == result.scale &&
+           value->type.quant.zero_point == result.zero_point;
+}
+
 /* An average that keeps its input's quantisation. */
 static tern_value *quantise_pool(tern_builder *b, const tern_node *node, tern_requant result)
 {
@@ -157,10 +163,19 @@ static tern_value *quantise_pool(tern_builder *b, const tern_node *node, tern_re
     tern_value *source = source_of(node->inputs[0]);
 
     attrs.rounding = result.rounding;
-    if (!source || source->type.dtype != result.dtype || source->type.quant.scale != result.scale ||
-        source->type.quant.zero_point != result.zero_point)
-        return NULL;
-    return tern_emit_like(b, node, &attrs, &source);
+    return is_quantised_as(source, result) ? tern_emit_like(b, node, &attrs, &source) : NULL;
+}
+
+/* The same for a linear interpolation. */
+static tern_value *quantise_resize(tern_builder *b, const tern_node *node, tern_requant result)
+{
+    const tern_resize_attrs *attrs = node->attrs;
+    tern_value *source = source_of(node->inputs[0]);
+
+    return attrs->mode == TERN_RESIZE_LINEAR && !attrs->extrapolate &&
+                   is_quantised_as(source, result)
+               ? tern_emit_like(b, node, NULL, &source)
+               : NULL;
 }
 
 static tern_value *emit_quantised(tern_builder *b, tern_value *x, tern_requant result, int depth);
@@ -196,7 +211,10 @@ static tern_value *quantise_at_source(tern_builder *b, const tern_value *x, tern
         return quantise_mean(b, node, result);
     if (node->op == &tern_op_pool)
         return quantise_pool(b, node, result);
-    if (node->op == &tern_op_reshape || node->op == &tern_op_concat)
+    if (node->op == &tern_op_resize)
+        return quantise_resize(b, node, result);
+    if (node->op == &tern_op_reshape || node->op == &tern_op_concat ||
+        node->op == &tern_op_transpose)
         return quantise_inputs(b, node, result, depth);
     return NULL;
 }

@@ -19,6 +19,7 @@ tern_value *tern_rule_fuse(tern_builder *b, tern_node *node);
 tern_value *tern_rule_slice_channels(tern_builder *b, tern_node *node);
 tern_value *tern_rule_shrink(tern_builder *b, tern_node *node);
 tern_value *tern_rule_stay_quantised(tern_builder *b, tern_node *node);
+tern_value *tern_rule_widen_16_bit(tern_builder *b, tern_node *node);
 /* Lets nodes that compute the same from the same inputs become one. */
 void tern_merge_twins(tern_builder *b);
 

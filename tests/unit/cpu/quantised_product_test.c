@@ -430,8 +430,42 @@ START_TEST(dynamic_range_layers_match)
 }
 END_TEST
 
+static void build_16_bit(tern_builder *b, const void *user, tern_value *const *inputs,
+                         tern_value **outputs)
+{
+    const bool convolves = *(const int *)user;
+    const variant v = {.numbers = SYMMETRIC};
+    const tern_requant result = {TERN_INT16, 0.011f, 0, TERN_ROUND_FIXED_POINT};
+    const tern_unary relu = {TERN_UNARY_CLAMP, 0, INFINITY};
+    const tern_conv_attrs conv = {
+        {.stride = {2, 2}, .dilation = {1, 1}, .pad_after = {1, 1}}, 1, relu, result};
+    const tern_matmul_attrs matmul = {.transpose_b = 1, .result = result};
+    tern_value *operands[] = {
+        inputs[0],
+        make_weights(b, &v,
+                     convolves ? TYPE_OF(TERN_INT8, 19, 3, 3, 40) : TYPE_OF(TERN_INT8, 19, 40), 0),
+        random_constant(b, TYPE_OF(TERN_INT64, 19), (number_range){-4e6, 4e6}),
+    };
+
+    outputs[0] = convolves ? tern_emit(b, &tern_op_conv, &conv, 3, operands)
+                           : tern_emit(b, &tern_op_matmul, &matmul, 3, operands);
+}
+
+START_TEST(products_of_16_bits_match)
+{
+    check_case(&(kernel_case){
+        .name = "16-bit",
+        .build = build_16_bit,
+        .user = &_i,
+        .inputs = {quantised(TYPE_OF(TERN_INT16, 1, 9, 9, 40), 0.0004f, 0)},
+        .steps = 1,
+    });
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, products_of_16_bits_match, 0, 2);
     tcase_add_loop_test(tests, dynamic_range_layers_match, 0, 4);
     tcase_add_loop_test(tests, convolutions_match, 0, TERN_COUNT_OF(convs));
     tcase_add_loop_test(tests, the_largest_sums_do_not_wrap, 0, 8);
