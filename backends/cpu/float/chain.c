@@ -114,51 +114,71 @@ tern_range tern_f32_chain_channels(const tern_f32_chain *step, int64_t part)
                            step->channel_parts, part);
 }
 
+static void run_band(cursor *at, int64_t first, int64_t end, const tern_f32_output *out)
+{
+    const tern_f32_chain *step = at->step;
+    const tern_f32_layer *layer = &step->depthwise;
+    tern_f32_output band = layer->tail;
+
+    if (step->ring_rows)
+        fill_ring(at, first, end);
+    if (!step->projects) {
+        convolve_rows(at, first, end, out);
+        return;
+    }
+    band.data = at->ring + step->ring_floats;
+    band.pitch = layer->out_channels;
+    convolve_rows(at, first, end, &band);
+    tern_f32_conv_pixels(&step->project, (tern_f32_image){band.data, band.pitch},
+                         (tern_range){0, (end - first) * layer->width.out},
+                         (tern_range){0, step->project.layer.out_channels}, out, NULL);
+}
+
+/* What a thread's last item left in its ring. */
+typedef struct {
+    int64_t next_item;
+    int64_t filled;
+} ring_note;
+
 static void run_item(const void *context, int64_t item, int thread)
 {
     const tern_f32_run *run = context;
     const tern_f32_chain *step = run->params;
     const tern_f32_layer *layer = &step->depthwise;
-    const int64_t part = item / step->channel_parts;
+    const int64_t part = item / step->row_parts;
     const tern_range rows =
-        tern_range_part(layer->height.out, 1, step->row_parts, part % step->row_parts);
+        tern_range_part(layer->height.out, 1, step->row_parts, item % step->row_parts);
     const tern_f32_output whole = tern_f32_run_output(run, tern_f32_chain_last(step));
+    float *scratch = tern_f32_run_scratch(run, step->scratch_floats, thread);
+    ring_note *note = (ring_note *)scratch;
     cursor at = {
         .step = step,
         .input = tern_f32_run_input(run),
-        .image = part / step->row_parts,
-        .channels = tern_f32_chain_channels(step, item % step->channel_parts),
-        .ring = tern_f32_run_scratch(run, step->scratch_floats, thread),
+        .image = part / step->channel_parts,
+        .channels = tern_f32_chain_channels(step, part % step->channel_parts),
+        .ring = scratch + TERN_CHAIN_NOTE_FLOATS,
+        .filled = step->ring_rows && rows.first && note->next_item == item ? note->filled : 0,
     };
 
     for (int64_t y = rows.first; y < rows.first + rows.count; y += step->band_rows) {
-        const int64_t end = tern_min(y + step->band_rows, rows.first + rows.count);
         const tern_f32_output out = tern_f32_output_at(
             &whole, (at.image * layer->height.out + y) * layer->width.out, at.channels.first);
 
-        if (step->ring_rows)
-            fill_ring(&at, y, end);
-        if (!step->projects) {
-            convolve_rows(&at, y, end, &out);
-            continue;
-        }
-
-        tern_f32_output band = layer->tail;
-        band.data = at.ring + step->ring_floats;
-        band.pitch = layer->out_channels;
-        convolve_rows(&at, y, end, &band);
-        tern_f32_conv_pixels(&step->project, (tern_f32_image){band.data, band.pitch},
-                             (tern_range){0, (end - y) * layer->width.out},
-                             (tern_range){0, step->project.layer.out_channels}, &out, NULL);
+        run_band(&at, y, tern_min(y + step->band_rows, rows.first + rows.count), &out);
     }
+    *note = (ring_note){item + 1, at.filled};
 }
 
 tern_status tern_f32_chain_run(const void *params, const tern_frame *frame, tern_error *err)
 {
     const tern_f32_chain *step = params;
+    const tern_f32_run run = {.frame = frame};
+    const int threads = step->threads > 1 ? tern_pool_threads(frame->pool) : 1;
 
     (void)err;
+    for (int thread = 0; step->ring_rows && thread < threads; thread++)
+        *(ring_note *)tern_f32_run_scratch(&run, step->scratch_floats, thread) = (ring_note){0};
     return tern_f32_run_items(step, frame, step->threads,
-                              step->depthwise.batch * step->row_parts * step->channel_parts,
+                              step->depthwise.batch * step->channel_parts * step->row_parts,
                               run_item);
 }

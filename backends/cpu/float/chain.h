@@ -4,13 +4,16 @@
  *
  *     input -> expand -> ring of rows -> depthwise -> band -> project -> output
  *
- * Threads take ranges of rows, and compute the rows of the ring at their borders twice. A small
+ * Items are ranges of rows. A thread that takes them in order keeps its ring, and the rows at other
+ * borders are computed twice. A small
  * image has too few rows for that, and large weights would be read again for each band; then
  * `project` is left out, and the work is cut by channels instead. Max pooling after a
  * convolution runs in the same way, in the depthwise layer's place. */
 #pragma once
 
 #include "backends/cpu/float/conv.h"
+
+#define TERN_CHAIN_NOTE_FLOATS 16
 
 typedef struct {
     bool expands;
@@ -26,7 +29,7 @@ typedef struct {
     int64_t channel_parts;
     int64_t band_rows;
     int64_t ring_rows;
-    /* Scratch memory: the ring, the band, then what `expand` needs. */
+    /* Scratch memory: a line of notes, the ring, the band, then what `expand` needs. */
     int64_t ring_floats;
     int64_t band_floats;
     int64_t scratch_floats;

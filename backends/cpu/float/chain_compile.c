@@ -93,46 +93,65 @@ static bool should_project(const tern_f32_chain *step, const tern_cpu *cpu,
            layer->batch * most_row_parts(step) >= threads;
 }
 
+static double work_of(const tern_f32_chain *step)
+{
+    /* A depthwise multiply-add takes about as long as one and a half of a product's. */
+    return 1.5 * tern_f32_layer_work(&step->depthwise) +
+           (step->expands ? tern_f32_layer_work(&step->expand.layer) : 0) +
+           (step->projects ? tern_f32_layer_work(&step->project.layer) : 0);
+}
+
+/* Parts whose weights and ring fit in the cache. If the rows cannot be shared out, these are. */
+static int64_t expanded_parts(const tern_f32_chain *step, const tern_cpu *cpu, int64_t items)
+{
+    const tern_f32_layer *layer = &step->depthwise;
+    const int64_t per_channel =
+        ring_rows_for(step, step->band_rows) * layer->width.in + step->expand.matrix.depth;
+    const int64_t fitting = tern_ceil_div(per_channel * layer->out_channels, l2_floats(cpu) / 4);
+    const bool by_rows = layer->batch * most_row_parts(step) >= 2 * step->threads;
+
+    return tern_min(by_rows ? fitting : tern_max(fitting, items),
+                    tern_f32_conv_panels(&step->expand));
+}
+
 static void divide_work(tern_f32_chain *step, const tern_cpu *cpu)
 {
     const tern_f32_layer *layer = &step->depthwise;
-    const int64_t per_image = tern_ceil_div(step->threads, layer->batch);
+    /* These count for one image. */
+    const int64_t threads = tern_ceil_div(step->threads, layer->batch);
+    const int64_t items = tern_ceil_div(
+        tern_f32_items_for(step->kernels, work_of(step), step->threads), layer->batch);
 
     step->channel_parts = 1;
     step->band_rows = tern_clamp(BAND_PIXELS / layer->width.out, 1, layer->height.out);
     if (step->expands && !step->projects) {
-        /* Parts whose weights and ring fit in the cache, and that take a small image in one go. */
-        const int64_t panels = tern_f32_conv_panels(&step->expand);
-
         if (layer->height.in * layer->width.in <= step->expand.block)
             step->band_rows = layer->height.out;
-
-        const int64_t per_channel =
-            ring_rows_for(step, step->band_rows) * layer->width.in + step->expand.matrix.depth;
-        const int64_t parts = tern_ceil_div(per_channel * layer->out_channels, l2_floats(cpu) / 4);
-        const bool by_rows = most_row_parts(step) >= 2 * per_image;
-        step->channel_parts =
-            tern_min(by_rows ? parts : tern_ceil_div(parts, per_image) * per_image, panels);
-    } else if (!step->projects && !step->repeats && layer->height.out < 2 * per_image) {
-        step->channel_parts = tern_clamp(layer->out_channels / 32, 1, per_image);
+        step->channel_parts = expanded_parts(step, cpu, items);
+    } else if (!step->projects && !step->repeats && layer->height.out < 2 * threads) {
+        step->channel_parts = tern_clamp(layer->out_channels / 32, 1, items);
     }
 
-    const int64_t wanted = tern_ceil_div(per_image, step->channel_parts);
-    const bool has_room = wanted > 1 && most_row_parts(step) >= 8 * wanted;
-    step->row_parts = tern_min(has_room ? 2 * wanted : wanted, layer->height.out);
+    /* Enough for each thread, and more as long as they stay large enough for the products. */
+    const int64_t least = tern_ceil_div(threads, step->channel_parts);
+    const int64_t most = layer->height.out * layer->width.out / (BAND_PIXELS / 2);
+    const int64_t wanted = tern_min(items / step->channel_parts, most) / least * least;
+    step->row_parts = tern_min(tern_max(wanted, least), layer->height.out);
 }
 
 static void lay_out_scratch(tern_f32_chain *step)
 {
     const tern_f32_layer *layer = &step->depthwise;
-    const int64_t widest = tern_max(tern_f32_chain_channels(step, 0).count,
-                                    tern_f32_chain_channels(step, step->channel_parts - 1).count);
+    const int64_t widest =
+        step->expands ? tern_f32_matrix_widest_part(&step->expand.matrix, step->channel_parts)
+                      : layer->out_channels;
 
     step->ring_rows = ring_rows_for(step, step->band_rows);
     step->ring_floats = tern_f32_lines(step->ring_rows * layer->width.in * widest);
     if (step->projects)
         step->band_floats = tern_f32_lines(step->band_rows * layer->width.out * widest);
-    step->scratch_floats = step->ring_floats + step->band_floats + step->expand.scratch_floats;
+    step->scratch_floats = TERN_CHAIN_NOTE_FLOATS + step->ring_floats + step->band_floats +
+                           step->expand.scratch_floats;
 }
 
 static bool pack_depthwise(const void *context, float *to, const float *weights)
@@ -151,30 +170,26 @@ static tern_status claim_layers(tern_f32_chain *step, const tern_cpu *cpu, tern_
     const int threads = tern_compiler_threads(compiler);
     tern_f32_layer *depthwise = &step->depthwise;
     tern_f32_layer *project = &step->project.layer;
-    double work = 0;
 
     *depthwise = *first;
     step->expands = !is_depthwise(first) && find_next(compiler, first, depthwise);
     if (step->expands) {
         step->expand.layer = *first;
-        work += tern_f32_layer_work(first);
         tern_step_claim(compiler, depthwise->node);
         TERN_TRY(tern_f32_conv_prepare(&step->expand, cpu, compiler, err));
         TERN_TRY(tern_f32_layer_take_tail(depthwise, compiler, 1, err));
     }
     step->repeats = depthwise->out_channels != depthwise->in_channels;
     step->kernels = tern_f32_kernels_for(cpu, depthwise->out_channels);
-    /* A depthwise multiply-add takes about as long as two of a product's. */
-    work += 2 * tern_f32_layer_work(depthwise);
     if (find_next(compiler, depthwise, project) && !is_max_pool(project->node)) {
-        step->threads =
-            tern_f32_threads_for(step->kernels, work + tern_f32_layer_work(project), threads);
-        step->projects = should_project(step, cpu, project, step->threads);
+        const double work = work_of(step) + tern_f32_layer_work(project);
+
+        step->projects =
+            should_project(step, cpu, project, tern_f32_threads_for(step->kernels, work, threads));
     }
-    if (!step->projects) {
-        step->threads = tern_f32_threads_for(step->kernels, work, threads);
+    step->threads = tern_f32_threads_for(step->kernels, work_of(step), threads);
+    if (!step->projects)
         return TERN_OK;
-    }
     tern_step_claim(compiler, project->node);
     TERN_TRY(tern_f32_layer_take_tail(project, compiler, 1, err));
     return tern_f32_conv_prepare(&step->project, cpu, compiler, err);

@@ -2,7 +2,6 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/float/conv.h"
 #include "backends/cpu/float/steps.h"
-#include "backends/cpu/float/strassen.h"
 
 enum {
     GATE = TERN_F32_OUTPUT + 1,
@@ -12,7 +11,6 @@ enum {
 typedef struct {
     tern_f32_conv conv;
     bool gated; /* The input is first multiplied by a factor for each image and channel. */
-    bool strassen;
     int64_t scratch_floats;
     int64_t threads;
     int64_t grain; /* The pixels are cut at multiples of this. */
@@ -43,37 +41,23 @@ static void convolve_gated(const tern_f32_run *run, tern_range pixels, tern_rang
     }
 }
 
-static void multiply_by_strassen(const tern_f32_conv *conv, tern_f32_image input, tern_range rows,
-                                 tern_range columns, const tern_f32_output *out, float *scratch)
-{
-    const tern_f32_product product = {
-        .rows = rows.count,
-        .segments = 1,
-        .a = input.data + rows.first * input.pitch,
-        .a_pitch = input.pitch,
-        .out = *out,
-    };
-
-    tern_f32_strassen_multiply(&conv->matrix, conv->weights, columns, &product, scratch);
-}
-
 static void run_item(const void *context, int64_t item, int thread)
 {
     const tern_f32_run *run = context;
     const direct *step = run->params;
     const tern_f32_conv *conv = &step->conv;
+    const tern_f32_split split = step->split;
+    const int64_t row_part = split.by_rows ? item / split.column_parts : item % split.row_parts;
+    const int64_t column_part = split.by_rows ? item % split.column_parts : item / split.row_parts;
     const tern_range pixels = tern_range_part(tern_f32_layer_pixels(&conv->layer), step->grain,
-                                              step->split.row_parts, item % step->split.row_parts);
-    const tern_range channels =
-        tern_f32_conv_channels(conv, step->split.column_parts, item / step->split.row_parts);
+                                              split.row_parts, row_part);
+    const tern_range channels = tern_f32_conv_channels(conv, split.column_parts, column_part);
     const tern_f32_output whole = tern_f32_run_output(run, &conv->layer);
     const tern_f32_output out = tern_f32_output_at(&whole, pixels.first, channels.first);
     float *scratch = tern_f32_run_scratch(run, step->scratch_floats, thread);
 
     if (step->gated)
         convolve_gated(run, pixels, channels, &out, scratch);
-    else if (step->strassen)
-        multiply_by_strassen(conv, tern_f32_run_input(run), pixels, channels, &out, scratch);
     else
         tern_f32_conv_pixels(conv, tern_f32_run_input(run), pixels, channels, &out, scratch);
 }
@@ -98,7 +82,7 @@ static const char *kernel_name(const direct *step)
         return "gated_conv_1x1";
     if (conv->layer.node->op != &tern_op_matmul)
         return conv->matrix.dots ? "conv_dots" : names[conv->method];
-    return step->strassen ? "dense_strassen" : conv->matrix.dots ? "dense_dots" : "dense";
+    return conv->matrix.dots ? "dense_dots" : "dense";
 }
 
 static void divide_work(direct *step, int threads)
@@ -114,16 +98,9 @@ static void divide_work(direct *step, int threads)
 
     step->threads = tern_f32_threads_for(matrix->kernels, work, threads);
     step->grain = by_rows ? layer->width.out : matrix->kernels->tile_rows;
-    /* Not for convolutions: with batch norms folded in, their channels differ widely in scale, and
-     * the small ones would take on the rounding errors of the large. */
-    step->strassen = layer->node->op == &tern_op_matmul && tern_f32_strassen_pays(matrix, pixels);
-    if (step->strassen) {
-        step->split = tern_f32_strassen_split(matrix, pixels, step->threads);
-        step->scratch_floats = tern_f32_strassen_scratch(matrix, pixels);
-        return;
-    }
     step->split = tern_f32_matrix_split(matrix, pixels, step->grain, tern_f32_conv_panels(conv),
-                                        step->threads);
+                                        step->threads,
+                                        tern_f32_items_for(matrix->kernels, work, step->threads));
     step->scratch_floats =
         step->gated ? tern_min(2 * GATED_ROWS, pixels) * layer->in_channels : conv->scratch_floats;
 }

@@ -258,9 +258,15 @@ void tern_f32_step_set(tern_compiler *compiler, const char *kernel, const tern_f
     if (name)
         stpcpy(stpcpy(stpcpy(name, kernel), "_"), kernels->level);
     tern_step_set(compiler, name ? name : kernel, run, params);
-    tern_step_set_scratch(compiler,
-                          (size_t)(tern_f32_lines(floats) * tern_compiler_threads(compiler)) *
-                              sizeof(float));
+    tern_f32_step_share(compiler, floats, 0);
+}
+
+int64_t tern_f32_step_share(tern_compiler *compiler, int64_t floats_each, int64_t shared_floats)
+{
+    const int64_t start = tern_f32_lines(floats_each) * tern_compiler_threads(compiler);
+
+    tern_step_set_scratch(compiler, (size_t)(start + shared_floats) * sizeof(float));
+    return start;
 }
 
 /* Trained models often have channels that have decayed to subnormal numbers, on which x86 cores can

@@ -110,6 +110,9 @@ void tern_f32_step_operands(tern_compiler *compiler, tern_value *input, const te
 void tern_f32_step_set(tern_compiler *compiler, const char *kernel, const tern_f32_kernels *kernels,
                        tern_step_fn run, const void *params, int64_t floats);
 
+/* After that, adds scratch memory that the threads share. Returns where it starts, in floats. */
+int64_t tern_f32_step_share(tern_compiler *compiler, int64_t floats_each, int64_t shared_floats);
+
 /* Scratch memory is handed out in whole cache lines. */
 static inline int64_t tern_f32_lines(int64_t floats)
 {

@@ -156,9 +156,7 @@ static void divide_work(matmul *step, const tern_cpu *cpu, int threads)
                                 tern_ceil_div(step->rows, matrix->kernels->tile_rows));
 
     tern_f32_matrix widest = *matrix;
-    widest.columns =
-        tern_max(tern_f32_matrix_part(matrix, split->column_parts, 0).count,
-                 tern_f32_matrix_part(matrix, split->column_parts, split->column_parts - 1).count);
+    widest.columns = tern_f32_matrix_widest_part(matrix, split->column_parts);
     step->b_floats = step->b_in_place ? 0 : tern_f32_lines(tern_f32_matrix_floats(&widest));
     step->scratch_floats = step->b_floats;
     if (step->transpose_a)

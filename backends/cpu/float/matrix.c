@@ -5,8 +5,8 @@
 enum {
     /* Vector multiply-adds that pay for handing work to another thread: several microseconds. */
     WORK_PER_THREAD = 12000,
-    /* More items than threads, so that a thread that is held up does not hold up the rest. */
-    ITEMS_PER_THREAD = 4,
+    WORK_PER_ITEM = 8000,
+    ITEMS_PER_THREAD = 8,
     MAX_ROW_BLOCK = 256,
     DOT_COLUMNS = 12, /* Dots are cut at multiples of this. */
 };
@@ -25,6 +25,15 @@ int64_t tern_f32_threads_for(const tern_f32_kernels *kernels, double work, int t
     const double worth = work / kernels->lanes / WORK_PER_THREAD;
 
     return worth >= threads ? threads : tern_max((int64_t)worth, 1);
+}
+
+int64_t tern_f32_items_for(const tern_f32_kernels *kernels, double work, int64_t threads)
+{
+    const double each = work / kernels->lanes / WORK_PER_ITEM / (double)threads;
+
+    if (threads == 1)
+        return 1;
+    return threads * (each >= ITEMS_PER_THREAD ? ITEMS_PER_THREAD : tern_max((int64_t)each, 1));
 }
 
 /* Compares the multiply-adds for one row. A dot product loads more for each, and ends with a sum
@@ -163,6 +172,15 @@ tern_range tern_f32_matrix_part(const tern_f32_matrix *matrix, int64_t parts, in
     return part;
 }
 
+int64_t tern_f32_matrix_widest_part(const tern_f32_matrix *matrix, int64_t parts)
+{
+    const int64_t usual =
+        tern_ceil_div(tern_f32_matrix_panels(matrix), parts) * panel_columns(matrix);
+
+    return tern_max(tern_min(usual, matrix->columns),
+                    tern_f32_matrix_part(matrix, parts, parts - 1).count);
+}
+
 /* Passes over the depth add up in the output. The first brings in the bias and the addend, which
  * may be the output's old contents, and only the last applies the activation. */
 static void multiply_in_passes(const tern_f32_matrix *matrix, const tern_f32_product *whole)
@@ -226,20 +244,19 @@ void tern_f32_matrix_multiply(const tern_f32_matrix *matrix, const float *packed
 }
 
 tern_f32_split tern_f32_matrix_split(const tern_f32_matrix *matrix, int64_t rows, int64_t grain,
-                                     int64_t panels, int64_t threads)
+                                     int64_t panels, int64_t threads, int64_t items)
 {
     const int64_t grains = tern_ceil_div(rows, grain);
     const int64_t blocks = tern_ceil_div(grains, tern_max(matrix->row_block / grain, 1));
-    const int64_t items = threads * ITEMS_PER_THREAD;
 
     if (threads == 1)
-        return (tern_f32_split){blocks, 1};
+        return (tern_f32_split){blocks, 1, true};
     /* Each thread reads all of the operand that is not cut, so cut the larger one. */
     if (matrix->columns > rows && panels >= threads)
-        return (tern_f32_split){blocks, tern_min(panels / threads * threads, items)};
+        return (tern_f32_split){blocks, tern_min(panels, items), false};
 
     /* Blocks of few rows would read B too often. */
-    const int64_t wanted = tern_max(blocks, tern_min(items, rows / 48));
+    const int64_t wanted = tern_max(blocks, tern_min(items, rows / (matrix->streams ? 48 : 24)));
     const int64_t row_parts = tern_min(tern_ceil_div(wanted, threads) * threads, grains);
-    return (tern_f32_split){row_parts, tern_min(tern_ceil_div(threads, row_parts), panels)};
+    return (tern_f32_split){row_parts, tern_clamp(items / row_parts, 1, panels), true};
 }

@@ -27,17 +27,19 @@ static inline tern_range tern_range_part(int64_t total, int64_t grain, int64_t p
         return (tern_range){0, total};
 
     const int64_t grains = tern_ceil_div(total, grain);
-    const int64_t each = grains / parts;
-    const int64_t extra = grains % parts;
-    const int64_t first = (index * each + tern_min(index, extra)) * grain;
+    const int64_t first = grains * index / parts * grain;
 
-    return (tern_range){first, tern_min((each + (index < extra)) * grain, total - first)};
+    return (tern_range){first, tern_min(grains * (index + 1) / parts * grain, total) - first};
 }
 
 /* The widest kernels whose vectors `channels` fill well. */
 const tern_f32_kernels *tern_f32_kernels_for(const tern_cpu *cpu, int64_t channels);
 /* How many threads are worth waking for this many multiply-adds. */
 int64_t tern_f32_threads_for(const tern_f32_kernels *kernels, double work, int threads);
+
+/* Into how many items to cut them. Cores are seldom equally fast, for they share their units and
+ * caches with other work, and the faster one can only take over whole items. */
+int64_t tern_f32_items_for(const tern_f32_kernels *kernels, double work, int64_t threads);
 
 /* `run` is the length of the segments in which A's rows come. The packing does not depend on A's
  * height, so all plans share it. */
@@ -56,6 +58,9 @@ void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float 
 int64_t tern_f32_matrix_panels(const tern_f32_matrix *matrix);
 tern_range tern_f32_matrix_part(const tern_f32_matrix *matrix, int64_t parts, int64_t index);
 
+/* No part has more columns than this. */
+int64_t tern_f32_matrix_widest_part(const tern_f32_matrix *matrix, int64_t parts);
+
 /* Multiplies by some of the columns of `packed`. The caller describes A, b_start and the output,
  * which starts at the first of those columns. */
 void tern_f32_matrix_multiply(const tern_f32_matrix *matrix, const float *packed,
@@ -65,8 +70,9 @@ void tern_f32_matrix_multiply(const tern_f32_matrix *matrix, const float *packed
 typedef struct {
     int64_t row_parts;
     int64_t column_parts;
+    bool by_rows; /* Neighbouring items, which one thread takes, share rows instead of columns. */
 } tern_f32_split;
 
 /* For `rows` that are cut at multiples of `grain`, and columns that allow `panels` parts. */
 tern_f32_split tern_f32_matrix_split(const tern_f32_matrix *matrix, int64_t rows, int64_t grain,
-                                     int64_t panels, int64_t threads);
+                                     int64_t panels, int64_t threads, int64_t items);

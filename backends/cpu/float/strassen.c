@@ -1,95 +1,80 @@
-/* The halves of the columns are neighbouring panels, so B is read once and in order, and the sums
- * of its quarters are used while they are in the cache. */
-#include "backends/cpu/float/strassen.h"
-
+/* A dense layer by one level of Strassen's method: seven products of half the size in place of
+ * eight. The halves of the columns are neighbouring panels of the ordinary packing, so the weights
+ * take no more memory, are read once and in order, and are added up while they are in the cache.
+ *
+ * The method adds rows to each other, and they may belong to different requests. Unless all are
+ * finite and each is about as large as its partner, the ordinary product is used. */
 #include <float.h>
+#include <stdatomic.h>
+
+#include "backends/cpu/float/steps.h"
 
 enum {
     /* The sums of B cost as much as multiplying some 40 rows. */
     MIN_ROWS = 96,
-    MAX_ROWS = 264,
+    MAX_ROWS = 256,
     MIN_SIDE = 256,
     DEPTH_GRAIN = 32, /* Two vectors at any level. */
-    /* A row takes on the rounding errors of its partner, so they must be alike in size. */
+    /* A row takes on the rounding errors of its partner. */
     MAX_IMBALANCE = 16,
     GAP = 48, /* Keeps the buffers from lying a multiple of 4 KiB apart. */
 };
 
-/* The scratch memory of a pass. */
 typedef struct {
-    int64_t half_rows;
-    int64_t half_depth;
+    tern_f32_layer layer;
+    tern_f32_matrix matrix;
+    const float *weights;
+    int64_t threads;
+    int64_t blocks; /* Of rows. */
+    int64_t pass_depth;
     int64_t width; /* Of a panel. */
+    int64_t pairs; /* Of panels. */
+    /* Scratch memory: each thread's T and P, then the S that they share. See kernels.h. */
     int64_t s_apart;
     int64_t t_apart;
     int64_t p_apart;
-} layout;
+    int64_t s_start;
+} strassen;
 
-static int64_t panel_width(const tern_f32_matrix *matrix)
+/* Part of the depth of a block of rows, while it runs. */
+typedef struct {
+    const strassen *step;
+    tern_f32_product product;
+    int64_t half_rows;
+    int64_t half_depth;
+    float *s;
+    atomic_bool *is_unsafe;
+} pass;
+
+static int64_t own_floats(const strassen *step)
 {
-    return matrix->kernels->lanes * matrix->kernels->panel_vectors;
+    return 4 * step->t_apart + 7 * step->p_apart;
 }
 
-static int64_t pass_depth(const tern_f32_matrix *matrix)
+/* An odd row out is its own partner. */
+static void add_rows(const void *context, int64_t item, int thread)
 {
-    const int64_t passes = tern_ceil_div(matrix->depth, 2 * matrix->depth_block);
+    const pass *job = ((const tern_f32_run *)context)->params;
+    const tern_f32_product *p = &job->product;
+    const tern_f32_strassen_sums *sums = job->step->matrix.kernels->strassen;
+    const tern_range rows = tern_range_part(job->half_rows, 1, job->step->threads, item);
 
-    return (int64_t)tern_round_up(tern_ceil_div(matrix->depth, passes), DEPTH_GRAIN);
-}
-
-static layout lay_out(const tern_f32_matrix *matrix, int64_t rows, int64_t depth)
-{
-    layout at = {tern_ceil_div(rows, 2), depth / 2, panel_width(matrix), 0, 0, 0};
-
-    at.s_apart = at.half_rows * at.half_depth + GAP;
-    at.t_apart = at.half_depth * at.width + GAP;
-    at.p_apart = at.half_rows * at.width + GAP;
-    return at;
-}
-
-/* With 16 lanes the second cache cannot feed the additions fast enough to leave a gain. */
-bool tern_f32_strassen_pays(const tern_f32_matrix *matrix, int64_t rows)
-{
-    return !matrix->reduced && matrix->kernels->lanes < 16 && rows >= MIN_ROWS &&
-           matrix->depth >= MIN_SIDE && matrix->columns >= MIN_SIDE &&
-           matrix->depth % DEPTH_GRAIN == 0;
-}
-
-/* Each part of the columns adds up the rows again, so there are few. */
-tern_f32_split tern_f32_strassen_split(const tern_f32_matrix *matrix, int64_t rows, int64_t threads)
-{
-    const int64_t blocks = tern_ceil_div(rows, MAX_ROWS - matrix->kernels->tile_rows);
-    const int64_t per_thread = matrix->columns >= 3 * MIN_SIDE * threads ? 2 : 1;
-
-    if (blocks >= 4 * threads || blocks % threads == 0)
-        return (tern_f32_split){blocks, 1};
-    return (tern_f32_split){blocks, tern_min(threads * per_thread, tern_f32_matrix_panels(matrix))};
-}
-
-int64_t tern_f32_strassen_scratch(const tern_f32_matrix *matrix, int64_t rows)
-{
-    const layout at = lay_out(matrix, tern_min(rows, MAX_ROWS), pass_depth(matrix));
-
-    return 4 * at.s_apart + 4 * at.t_apart + 7 * at.p_apart;
-}
-
-/* Fails if two partners are unlike, or not finite. An odd row out is its own partner. */
-static bool add_rows(const tern_f32_strassen_sums *sums, const tern_f32_product *pass, layout at,
-                     float *s)
-{
-    for (int64_t row = 0; row < at.half_rows; row++) {
-        const float *upper = pass->a + row * pass->a_pitch;
+    (void)thread;
+    for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
+        const float *upper = p->a + row * p->a_pitch;
         const float *lower =
-            at.half_rows + row < pass->rows ? upper + at.half_rows * pass->a_pitch : upper;
-        const float first = sums->magnitude(upper, pass->depth);
-        const float second = sums->magnitude(lower, pass->depth);
+            job->half_rows + row < p->rows ? upper + job->half_rows * p->a_pitch : upper;
+        const float first = sums->magnitude(upper, p->depth);
+        const float second = sums->magnitude(lower, p->depth);
 
         if (!(first <= second * MAX_IMBALANCE && second <= first * MAX_IMBALANCE &&
-              first + second < FLT_MAX))
-            return false;
-        sums->left(s + row * at.half_depth, at.s_apart, upper, lower, at.half_depth);
+              first + second < FLT_MAX)) {
+            atomic_store(job->is_unsafe, true);
+            return;
+        }
+        sums->left(job->s + row * job->half_depth, job->step->s_apart, upper, lower,
+                   job->half_depth);
     }
-    return true;
 }
 
 /* Has the output and the addend in the cache by the time that the products are combined. */
@@ -104,93 +89,174 @@ static void fetch_rows(const tern_f32_output *out, tern_range rows, int64_t colu
     }
 }
 
-/* `first` is the pass's part of the first panel. The pair after it is fetched meanwhile. */
-static void multiply_pair(const tern_f32_matrix *matrix, const tern_f32_product *pass, layout at,
-                          const float *first, int64_t column, float *s)
+/* The next pair of panels is fetched meanwhile. */
+static void multiply_pair(const pass *job, int64_t pair, const tern_f32_output *out, float *t)
 {
-    const tern_f32_kernels *kernels = matrix->kernels;
-    const int64_t quarter = at.half_depth * at.width;
-    const int64_t panel = matrix->depth * at.width;
-    const bool more = column + 4 * at.width <= pass->columns;
-    const float *next = first + (more ? 2 * panel : 0);
-    float *t = s + 4 * at.s_apart;
-    float *p = t + 4 * at.t_apart;
+    const strassen *step = job->step;
+    const tern_f32_kernels *kernels = step->matrix.kernels;
+    const tern_f32_product *whole = &job->product;
+    const int64_t quarter = job->half_depth * step->width;
+    const int64_t panel = step->matrix.depth * step->width;
+    const float *first = step->weights + 2 * pair * panel + whole->b_start * step->width;
+    const float *next = pair + 1 < step->pairs ? first + 2 * panel : first;
+    const float *a12 = whole->a + job->half_depth;
+    float *p = t + 4 * step->t_apart;
     const struct {
         const float *a;
+        int64_t a_pitch;
         const float *b;
         const float *ahead;
     } products[] = {
-        {pass->a, first, NULL},
-        {pass->a + at.half_depth, first + quarter, NULL},
-        {s + 3 * at.s_apart, first + panel + quarter, NULL},
-        {pass->a + at.half_rows * pass->a_pitch + at.half_depth, t + 3 * at.t_apart, next},
-        {s, t, next + quarter},
-        {s + at.s_apart, t + at.t_apart, next + panel},
-        {s + 2 * at.s_apart, t + 2 * at.t_apart, next + panel + quarter},
+        {whole->a, whole->a_pitch, first, NULL},
+        {a12, whole->a_pitch, first + quarter, NULL},
+        {job->s + 3 * step->s_apart, job->half_depth, first + panel + quarter, NULL},
+        {a12 + job->half_rows * whole->a_pitch, whole->a_pitch, t + 3 * step->t_apart, next},
+        {job->s, job->half_depth, t, next + quarter},
+        {job->s + step->s_apart, job->half_depth, t + step->t_apart, next + panel},
+        {job->s + 2 * step->s_apart, job->half_depth, t + 2 * step->t_apart,
+         next + panel + quarter},
     };
-    const tern_f32_output out = tern_f32_output_at(&pass->out, 0, column);
     tern_f32_product part = {
-        .columns = at.width,
+        .columns = step->width,
         .segments = 1,
-        .depth = at.half_depth,
-        .out.pitch = at.width,
+        .depth = job->half_depth,
+        .out.pitch = step->width,
     };
 
-    kernels->strassen->right(t, at.t_apart, first, first + panel, quarter);
+    kernels->strassen->right(t, step->t_apart, first, first + panel, quarter);
     for (int i = 0; i < 7; i++) {
-        part.rows = i == 3 ? pass->rows - at.half_rows : at.half_rows;
+        /* P4 alone reads the lower rows of A in place, and there may be one fewer of them. */
+        part.rows = i == 3 ? whole->rows - job->half_rows : job->half_rows;
         part.a = products[i].a;
-        part.a_pitch = i == 2 || i > 3 ? at.half_depth : pass->a_pitch;
+        part.a_pitch = products[i].a_pitch;
         part.b = products[i].b;
         part.b_next = products[i].ahead;
-        part.out.data = p + i * at.p_apart;
-        fetch_rows(&out, tern_range_part(pass->rows, 1, 7, i), 2 * at.width);
+        part.out.data = p + i * step->p_apart;
+        fetch_rows(out, tern_range_part(whole->rows, 1, 7, i), 2 * step->width);
         kernels->multiply(&part);
     }
-    kernels->strassen->combine(&out, p, at.p_apart, at.half_rows, pass->rows);
+    kernels->strassen->combine(out, p, step->p_apart, job->half_rows, whole->rows);
 }
 
-static void multiply_pass(const tern_f32_matrix *matrix, const float *packed, tern_range columns,
-                          const tern_f32_product *pass, float *scratch)
+/* An item is a pair of panels, or the columns after the last pair. */
+static void multiply_columns(const void *context, int64_t item, int thread)
 {
-    const layout at = lay_out(matrix, pass->rows, pass->depth);
-    const int64_t lanes = matrix->kernels->lanes;
-    int64_t done = 0;
+    const tern_f32_run *run = context;
+    const pass *job = run->params;
+    const strassen *step = job->step;
+    const int64_t first = 2 * item * step->width;
+    const tern_range columns = {first, item < step->pairs ? 2 * step->width
+                                                          : step->matrix.columns - first};
+    tern_f32_product part = job->product;
 
-    if (columns.count >= MIN_SIDE / 2 && add_rows(matrix->kernels->strassen, pass, at, scratch)) {
-        /* A last vector on its own belongs to the panel before it. */
-        for (int64_t left = columns.count; left == 2 * at.width || left > 2 * at.width + lanes;
-             left -= 2 * at.width, done += 2 * at.width)
-            multiply_pair(matrix, pass, at,
-                          packed + (columns.first + done) * matrix->depth +
-                              pass->b_start * at.width,
-                          done, scratch);
-    }
-    if (done < columns.count) {
-        tern_f32_product rest = *pass;
+    part.out = tern_f32_output_at(&part.out, 0, first);
+    if (item < step->pairs && !atomic_load(job->is_unsafe))
+        multiply_pair(job, item, &part.out, tern_f32_run_scratch(run, own_floats(step), thread));
+    else
+        tern_f32_matrix_multiply(&step->matrix, step->weights, columns, &part);
+}
 
-        rest.out = tern_f32_output_at(&pass->out, 0, done);
-        tern_f32_matrix_multiply(matrix, packed,
-                                 (tern_range){columns.first + done, columns.count - done}, &rest);
+static void multiply_block(const tern_f32_run *run, tern_range rows)
+{
+    const strassen *step = run->params;
+    const tern_f32_image input = tern_f32_run_input(run);
+    const tern_f32_output whole = tern_f32_run_output(run, &step->layer);
+    const int64_t items = step->pairs + (2 * step->pairs * step->width < step->matrix.columns);
+    atomic_bool is_unsafe = false;
+    pass job = {
+        .step = step,
+        .product = {.rows = rows.count, .segments = 1, .a_pitch = input.pitch},
+        .half_rows = tern_ceil_div(rows.count, 2),
+        .s = (float *)run->frame->scratch.data + step->s_start,
+        .is_unsafe = &is_unsafe,
+    };
+    tern_f32_product *p = &job.product;
+
+    p->out = tern_f32_output_at(&whole, rows.first, 0);
+    for (; p->b_start < step->matrix.depth; p->b_start += step->pass_depth) {
+        p->a = input.data + rows.first * input.pitch + p->b_start;
+        p->depth = tern_min(step->pass_depth, step->matrix.depth - p->b_start);
+        p->out.activation =
+            p->b_start + p->depth == step->matrix.depth ? whole.activation : (tern_unary){0};
+        job.half_depth = p->depth / 2;
+        tern_f32_run_items(&job, run->frame, step->threads, step->threads, add_rows);
+        tern_f32_run_items(&job, run->frame, step->threads, items, multiply_columns);
+        p->out.bias = NULL;
+        p->out.addend = p->out.data;
+        p->out.addend_pitch = p->out.pitch;
     }
 }
 
-void tern_f32_strassen_multiply(const tern_f32_matrix *matrix, const float *packed,
-                                tern_range columns, const tern_f32_product *product, float *scratch)
+static tern_status run_strassen(const void *params, const tern_frame *frame, tern_error *err)
 {
-    const int64_t step = pass_depth(matrix);
-    tern_f32_product pass = *product;
+    const strassen *step = params;
+    const tern_f32_run run = {.params = step, .frame = frame};
 
-    pass.columns = columns.count;
-    for (; pass.b_start < matrix->depth; pass.b_start += step) {
-        const bool last = pass.b_start + step >= matrix->depth;
+    (void)err;
+    for (int64_t block = 0; block < step->blocks; block++)
+        multiply_block(&run, tern_range_part(step->layer.width.out, 2, step->blocks, block));
+    return TERN_OK;
+}
 
-        pass.a = product->a + pass.b_start;
-        pass.depth = tern_min(step, matrix->depth - pass.b_start);
-        pass.out.activation = last ? product->out.activation : (tern_unary){0};
-        multiply_pass(matrix, packed, columns, &pass, scratch);
-        pass.out.bias = NULL;
-        pass.out.addend = pass.out.data;
-        pass.out.addend_pitch = pass.out.pitch;
-    }
+static tern_f32_matrix matrix_of(const tern_cpu *cpu, const tern_compiler *compiler,
+                                 const tern_f32_layer *layer)
+{
+    tern_f32_matrix matrix =
+        tern_f32_matrix_make(cpu, layer->in_channels, layer->out_channels, layer->in_channels);
+
+    tern_f32_matrix_reduce(&matrix, cpu, tern_compiler_options(compiler)->precision, matrix.depth);
+    return matrix;
+}
+
+/* Not for convolutions: with batch norms folded in, their channels differ widely in scale, and the
+ * small ones would take on the rounding errors of the large. Nor with 16 lanes, whose additions the
+ * second cache could not feed fast enough to leave a gain. */
+bool tern_f32_suits_strassen(const tern_cpu *cpu, const tern_compiler *compiler,
+                             const tern_f32_layer *layer)
+{
+    if (layer->node->op != &tern_op_matmul || layer->width.out < MIN_ROWS ||
+        layer->in_channels < MIN_SIDE || layer->in_channels % DEPTH_GRAIN ||
+        layer->out_channels < MIN_SIDE)
+        return false;
+
+    const tern_f32_matrix matrix = matrix_of(cpu, compiler, layer);
+    return !matrix.reduced && matrix.kernels->lanes < 16 &&
+           tern_f32_matrix_panels(&matrix) / 2 >= 3 * tern_compiler_threads(compiler);
+}
+
+static void divide_work(strassen *step)
+{
+    const tern_f32_matrix *matrix = &step->matrix;
+    const int64_t rows = step->layer.width.out;
+    const int64_t passes = tern_ceil_div(matrix->depth, 2 * matrix->depth_block);
+
+    step->blocks = tern_ceil_div(rows, MAX_ROWS);
+    step->pass_depth = (int64_t)tern_round_up(tern_ceil_div(matrix->depth, passes), DEPTH_GRAIN);
+    step->width = matrix->kernels->lanes * matrix->kernels->panel_vectors;
+    /* The last panel can be one of a pair only if it has the usual width. */
+    step->pairs = tern_f32_matrix_panels(matrix);
+    step->pairs = (step->pairs - (step->pairs * step->width != matrix->columns)) / 2;
+
+    const int64_t half_rows = tern_ceil_div(tern_ceil_div(rows, 2), step->blocks);
+    step->s_apart = half_rows * step->pass_depth / 2 + GAP;
+    step->t_apart = step->pass_depth / 2 * step->width + GAP;
+    step->p_apart = half_rows * step->width + GAP;
+}
+
+tern_status tern_f32_compile_strassen(const tern_cpu *cpu, tern_compiler *compiler,
+                                      const tern_f32_layer *layer, tern_error *err)
+{
+    strassen *step = tern_step_alloc(compiler, 1, sizeof *step);
+
+    if (!step)
+        return tern_no_memory(err);
+    step->layer = *layer;
+    step->matrix = matrix_of(cpu, compiler, layer);
+    step->threads = tern_compiler_threads(compiler);
+    divide_work(step);
+    TERN_TRY(tern_f32_layer_pack_matrices(layer, compiler, &step->matrix, &step->weights, err));
+    tern_f32_step_operands(compiler, layer->node->inputs[0], layer, TERN_F32_IN_PLACE);
+    tern_f32_step_set(compiler, "dense_strassen", step->matrix.kernels, run_strassen, step, 0);
+    step->s_start = tern_f32_step_share(compiler, own_floats(step), 4 * step->s_apart);
+    return TERN_OK;
 }

@@ -1,5 +1,6 @@
 /* Convolution by Winograd's method. An item transforms a block of tiles, multiplies each plane by
- * that plane's weights, and transforms the products back. */
+ * that plane's weights, and transforms the products back. Where the tiles are few and the weights
+ * many, all tiles are transformed first, and an item takes some of the output channels. */
 #include <stdlib.h>
 
 #include "backends/cpu/float/steps.h"
@@ -24,7 +25,9 @@ typedef struct {
     int64_t tiles_across;
     int64_t tiles_down;
     int64_t threads;
-    tern_f32_split split;
+    bool shares; /* The threads share all the tiles, and the parts are of the channels. */
+    int64_t parts;
+    int64_t shared_start;
     int64_t in_plane; /* Floats of scratch memory for each plane. */
     int64_t out_plane;
     int64_t out_pitch;
@@ -127,44 +130,79 @@ static void transform_outputs(const winograd *step, const tern_f32_output *whole
     }
 }
 
-static int64_t scratch_floats(const winograd *step)
+static int64_t own_floats(const winograd *step)
 {
-    return step->side * step->side * (step->in_plane + step->out_plane);
+    return step->side * step->side * (step->out_plane + (step->shares ? 0 : step->in_plane));
 }
 
-static void run_item(const void *context, int64_t item, int thread)
+static void multiply_planes(const tern_f32_run *run, const float *inputs, tern_range tiles,
+                            tern_range channels, float *products)
 {
-    const tern_f32_run *run = context;
     const winograd *step = run->params;
+    const tern_f32_matrix *matrix = &step->matrix;
     const int planes = step->side * step->side;
-    const int64_t floats = tern_f32_matrix_floats(&step->matrix);
-    const tern_range tiles =
-        tern_range_part(tile_count(step), 1, step->split.row_parts, item % step->split.row_parts);
-    const tern_range channels =
-        tern_f32_matrix_part(&step->matrix, step->split.column_parts, item / step->split.row_parts);
+    const int64_t floats = tern_f32_matrix_floats(matrix);
     const tern_f32_output out = tern_f32_run_output(run, &step->layer);
-    float *inputs = tern_f32_run_scratch(run, scratch_floats(step), thread);
-    float *products = inputs + planes * step->in_plane;
+    /* Whole vectors, which the output transform reads; the weights past the end are zeros. */
+    const tern_range padded = {channels.first,
+                               (int64_t)tern_round_up(channels.count, matrix->kernels->lanes)};
+    const int64_t next_channel = (channels.first + channels.count) % matrix->columns;
     tern_f32_product product = {
         .rows = tiles.count,
         .segments = 1,
-        .depth = step->matrix.depth,
-        .a_pitch = step->matrix.depth,
+        .depth = matrix->depth,
+        .a_pitch = matrix->depth,
         .out.pitch = step->out_pitch,
     };
-    /* Whole vectors, which the output transform reads; the weights past the end are zeros. */
-    const tern_range padded = {channels.first,
-                               (int64_t)tern_round_up(channels.count, step->matrix.kernels->lanes)};
 
-    transform_inputs(step, inputs, tern_f32_run_input(run), tiles);
     for (int plane = 0; plane < planes; plane++) {
+        const float *weights = step->weights + plane * floats;
+
         product.a = inputs + plane * step->in_plane;
         product.out.data = products + plane * step->out_plane;
-        product.b_next =
-            step->weights + (plane + 1) % planes * floats + channels.first * step->matrix.depth;
-        tern_f32_matrix_multiply(&step->matrix, step->weights + plane * floats, padded, &product);
+        product.b_next = plane + 1 < planes ? weights + floats + channels.first * matrix->depth
+                                            : step->weights + next_channel * matrix->depth;
+        tern_f32_matrix_multiply(matrix, weights, padded, &product);
     }
     transform_outputs(step, &out, products, tiles, channels);
+}
+
+static void convolve_block(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const winograd *step = run->params;
+    const tern_range tiles = tern_range_part(tile_count(step), 1, step->parts, item);
+    float *inputs = tern_f32_run_scratch(run, own_floats(step), thread);
+
+    transform_inputs(step, inputs, tern_f32_run_input(run), tiles);
+    multiply_planes(run, inputs, tiles, (tern_range){0, step->matrix.columns},
+                    inputs + step->side * step->side * step->in_plane);
+}
+
+static float *shared_inputs(const tern_f32_run *run)
+{
+    return (float *)run->frame->scratch.data + ((const winograd *)run->params)->shared_start;
+}
+
+static void transform_share(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const winograd *step = run->params;
+    const tern_range tiles = tern_range_part(tile_count(step), 1, step->threads, item);
+
+    (void)thread;
+    transform_inputs(step, shared_inputs(run) + tiles.first * step->matrix.depth,
+                     tern_f32_run_input(run), tiles);
+}
+
+static void convolve_channels(const void *context, int64_t item, int thread)
+{
+    const tern_f32_run *run = context;
+    const winograd *step = run->params;
+
+    multiply_planes(run, shared_inputs(run), (tern_range){0, tile_count(step)},
+                    tern_f32_matrix_part(&step->matrix, step->parts, item),
+                    tern_f32_run_scratch(run, own_floats(step), thread));
 }
 
 static tern_status run_winograd(const void *params, const tern_frame *frame, tern_error *err)
@@ -172,8 +210,10 @@ static tern_status run_winograd(const void *params, const tern_frame *frame, ter
     const winograd *step = params;
 
     (void)err;
-    return tern_f32_run_items(step, frame, step->threads,
-                              step->split.row_parts * step->split.column_parts, run_item);
+    if (!step->shares)
+        return tern_f32_run_items(step, frame, step->threads, step->parts, convolve_block);
+    tern_f32_run_items(step, frame, step->threads, step->threads, transform_share);
+    return tern_f32_run_items(step, frame, step->threads, step->parts, convolve_channels);
 }
 
 /* One panel at a time: packed as for direct convolution, its taps are runs that lie as the planes'
@@ -261,25 +301,28 @@ static void divide_work(winograd *step, const tern_cpu *cpu)
     const int64_t tiles = tile_count(step);
     const int64_t planes = step->side * step->side;
     const int64_t l2_floats = (int64_t)(cpu->l2_bytes / sizeof(float));
-    const int64_t panels = tern_f32_matrix_panels(matrix);
+    const int64_t items =
+        tern_f32_items_for(matrix->kernels, tern_f32_layer_work(&step->layer) / 2, step->threads);
     /* Every block reads all the weights. Where those outgrow the cache, it matters more to read
      * them seldom than to keep the block's own planes there. */
     const bool heavy = planes * tern_f32_matrix_floats(matrix) > l2_floats / 2;
     const int64_t fitting = l2_floats / 2 / (planes * (matrix->depth + matrix->columns));
     const int64_t block = tern_clamp(fitting / tile_rows, heavy ? 5 : 2, 8) * tile_rows;
-    tern_f32_split *split = &step->split;
+    const int64_t blocks = tern_ceil_div(tiles, block);
 
-    *split = (tern_f32_split){tern_ceil_div(tiles, block), 1};
-    if (split->row_parts < step->threads && heavy)
-        split->column_parts = tern_min(tern_ceil_div(step->threads, split->row_parts), panels);
+    step->shares = heavy && step->threads > 1 && blocks < 2 * step->threads &&
+                   tern_f32_matrix_panels(matrix) >= 2 * step->threads;
+    if (step->shares)
+        step->parts = tern_min(items, tern_f32_matrix_panels(matrix));
     else
-        split->row_parts =
-            tern_min(tern_ceil_div(split->row_parts, step->threads) * step->threads, tiles);
+        step->parts =
+            tern_min(tern_round_up(
+                         tern_max(blocks, tern_min(items, tiles / (heavy ? block : 3 * tile_rows))),
+                         step->threads),
+                     tiles);
 
-    const int64_t most_tiles = tern_ceil_div(tiles, split->row_parts);
-    const int64_t widest =
-        tern_max(tern_f32_matrix_part(matrix, split->column_parts, 0).count,
-                 tern_f32_matrix_part(matrix, split->column_parts, split->column_parts - 1).count);
+    const int64_t most_tiles = step->shares ? tiles : tern_ceil_div(tiles, step->parts);
+    const int64_t widest = tern_f32_matrix_widest_part(matrix, step->shares ? step->parts : 1);
     step->out_pitch = (int64_t)tern_round_up(widest, matrix->kernels->lanes);
     step->in_plane = tern_f32_lines(most_tiles * matrix->depth) | PLANE_GAP;
     step->out_plane = tern_f32_lines(most_tiles * step->out_pitch) | PLANE_GAP;
@@ -316,6 +359,9 @@ tern_status tern_f32_compile_winograd(const tern_cpu *cpu, tern_compiler *compil
     };
     TERN_TRY(tern_f32_layer_pack(layer, compiler, &packing, &step->weights, err));
     tern_f32_step_operands(compiler, layer->node->inputs[0], layer, TERN_F32_IN_PLACE);
-    tern_f32_step_set(compiler, packing.name, kernels, run_winograd, step, scratch_floats(step));
+    tern_f32_step_set(compiler, packing.name, kernels, run_winograd, step, own_floats(step));
+    if (step->shares)
+        step->shared_start = tern_f32_step_share(compiler, own_floats(step),
+                                                 step->side * step->side * step->in_plane);
     return TERN_OK;
 }

@@ -105,8 +105,8 @@ END_TEST
 START_TEST(strassen)
 {
     const product products[] = {
-        {FLOATS(97, 256),
-         FLOATS(256, 260),
+        {FLOATS(259, 256),
+         FLOATS(256, 324),
          {.activation = {.kind = TERN_UNARY_GELU}},
          true,
          true,
