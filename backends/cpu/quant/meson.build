@@ -4,6 +4,7 @@ lib_sources += files(
   'conv_transpose.c',
   'convert.c',
   'depthwise.c',
+  'depthwise_weights.c',
   'dynamic_range.c',
   'family.c',
   'image.c',
