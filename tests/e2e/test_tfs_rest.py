@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from e2e.zoo import DTYPES, assert_same_bits, extremes
-from support import CORPUS, needs_shared
+from support import CORPUS, ROOT, needs_shared
 
 pytestmark = pytest.mark.sanitized
 ROW = b'{"instances": [[1, 2, 3]]}'
@@ -56,6 +56,19 @@ def test_versions_and_labels(zoo):
         {"model_version_status": [{"version": "1", **available}]},
     )
     assert zoo.get("/v1/models/offset/labels/old/metadata")[1]["model_spec"]["version"] == "1"
+
+
+def test_signature_name_may_follow_the_tensors(serve, tmp_path):
+    fixtures = ROOT / "tests" / "conformance" / "tflite" / "fixtures"
+    sources = [fixtures / "schema.fbs", fixtures / "signatures.json"]
+    subprocess.run(["flatc", "-b", "-o", tmp_path, *sources], check=True)
+    server = serve(tmp_path / "signatures.tflite")
+    path = "/v1/models/signatures:predict"
+    scale = {"inputs": {"value": [1, 2], "factor": [3, 4]}, "signature_name": "scale"}
+    assert server.post(path, scale)[1] == {"outputs": {"product": [3, 8], "opposite": [-1, -2]}}
+    assert server.post(path, {"inputs": [5], "signature_name": "negate"})[1] == {"outputs": [-5]}
+    both = json.dumps(scale)[:-1] + ', "signature_name": "negate"}'
+    assert "more than one signature_name" in server.post(path, both)[1]["error"]
 
 
 def test_metadata(zoo):
