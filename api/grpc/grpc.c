@@ -229,13 +229,14 @@ static void accept_connection(void *transport, const tern_arrival *arrival)
 }
 
 /* Empty SETTINGS, then a GOAWAY that has served no stream. */
-static void refuse(int fd, const char *why)
+static void refuse(const tern_api *api, int fd, const char *why)
 {
     const uint8_t length = (uint8_t)tern_min((int64_t)strlen(why), 200);
     uint8_t frames[256] = {[3] = 0x4, [11] = 8 + length, [12] = 0x7};
 
     memcpy(frames + 26, why, length); /* NOLINT(bugprone-not-null-terminated-result) */
-    (void)send(fd, frames, 26 + (size_t)length, MSG_NOSIGNAL);
+    if (!api->tls)
+        (void)send(fd, frames, 26 + (size_t)length, MSG_NOSIGNAL);
 }
 
 const tern_listener_ops tern_grpc_listener = {.accept = accept_connection, .refuse = refuse};

@@ -220,9 +220,10 @@ static void accept_monitoring(void *transport, const tern_arrival *arrival)
     add_connection(transport, arrival, true);
 }
 
-static void refuse(int fd, const char *why)
+static void refuse(const tern_api *api, int fd, const char *why)
 {
-    send_last_words(fd, "503 Service Unavailable", why);
+    if (!http_tls(api))
+        send_last_words(fd, "503 Service Unavailable", why);
 }
 
 const tern_listener_ops tern_http_listener = {.accept = accept_any, .refuse = refuse};

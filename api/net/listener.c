@@ -23,11 +23,9 @@ static void refuse(const tern_listener *listener, int fd, const char *why)
 {
     char unread[4096];
 
-    if (!listener->peers->api->tls) {
-        listener->ops->refuse(fd, why);
-        /* Closing with unread bytes would reset the connection, and lose the refusal. */
-        (void)recv(fd, unread, sizeof unread, 0);
-    }
+    listener->ops->refuse(listener->peers->api, fd, why);
+    /* Closing with unread bytes would reset the connection, and lose the refusal. */
+    (void)recv(fd, unread, sizeof unread, 0);
     close(fd);
 }
 

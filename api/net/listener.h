@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
     /* Takes the socket over. */
     void (*accept)(void *transport, const tern_arrival *arrival);
-    /* Tells a plain-text client why it is about to be closed. */
-    void (*refuse)(int fd, const char *why);
+    /* Tells a client why it is about to be closed, unless that would take a TLS handshake. */
+    void (*refuse)(const tern_api *api, int fd, const char *why);
 } tern_listener_ops;
 
 typedef struct tern_listener tern_listener;
