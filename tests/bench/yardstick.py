@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Times Tern beside ONNX Runtime, LiteRT and OpenVINO, after checking its outputs.
 
-The runtimes take turns in one process. A time is the mean of the middle half of the rounds' medians,
-less the cost of the call from Python. A ratio above 1 means that Tern is faster. "Of peak" counts
-the model's nominal arithmetic, so an algorithm that does less of it can pass 100%.
+The runtimes take turns in one process. A time is the mean of the middle half of the rounds'
+medians, less the cost of the call from Python. A ratio above 1 means that Tern is faster. "Of peak"
+counts the model's nominal arithmetic, so an algorithm that does less of it can pass 100%.
 """
 
 import argparse
 import functools
+import importlib.util
 import json
 import os
 import subprocess
@@ -51,6 +52,9 @@ def parse_arguments():
     if unknown := set(names) - {*PEERS, Tern.name}:
         parser.error(f"unknown runtime: {', '.join(unknown)}")
     args.peers = [peer for name, peer in PEERS.items() if name in names]
+    for peer in [peer for peer in args.peers if not importlib.util.find_spec(peer.module)]:
+        print(f"{peer.name}: skipped, the package {peer.module} is not installed", file=sys.stderr)
+        args.peers.remove(peer)
     return args
 
 
@@ -82,11 +86,12 @@ def check(case, args, answers):
 
 def model_gflop(case, args, inputs):
     with tempfile.TemporaryDirectory() as folder:
-        command = [args.build / "tern", "inspect", case.path, "--json"]
+        command = [args.build / "tern", "bench", case.path, "--json", "--profile", "--runs=1"]
         for index, array in enumerate(inputs):
             np.save(f"{folder}/{index}.npy", array)
             command += ["--input", f"{folder}/{index}.npy"]
-        return json.loads(subprocess.check_output(command))["flops"] * 1e-9
+        steps = json.loads(subprocess.check_output(command))["profile"]
+    return sum(step["gflops"] * step["ms"] for step in steps) * 1e-3
 
 
 def run_all(runs):

@@ -5,6 +5,8 @@ that fetches the outputs, and `empty_call()`, whose time is taken off as Python'
 peer that is a whole run of a model of one element, which errs in the peer's favour.
 """
 
+import sys
+
 import numpy as np
 
 
@@ -34,12 +36,13 @@ def trivial_tflite():
 
 
 class OnnxRuntime:
-    name = "onnxruntime"
+    name = module = "onnxruntime"
     suffixes = (".onnx",)
 
     def __init__(self, model, threads):
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
@@ -61,6 +64,7 @@ class OnnxRuntime:
 
 class LiteRT:
     name = "litert"
+    module = "ai_edge_litert"
     suffixes = (".tflite",)
 
     def __init__(self, model, threads):
@@ -88,10 +92,11 @@ class LiteRT:
 
 
 class OpenVino:
-    name = "openvino"
+    name = module = "openvino"
     suffixes = (".onnx", ".tflite")
 
     def __init__(self, model, threads):
+        sys.modules["openvino_telemetry"] = None  # Or importing it reports to its makers.
         import openvino
 
         self.tensor = openvino.Tensor
