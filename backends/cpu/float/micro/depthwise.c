@@ -191,16 +191,16 @@ TERN_INLINE void visit_row(const tern_f32_depthwise_row *p, bool pools)
     }
 }
 
-void f32_max_pool(const tern_f32_depthwise_row *p)
+void f32_max_pool(const tern_f32_depthwise_row *row)
 {
-    visit_row(p, true);
+    visit_row(row, true);
 }
 
-void f32_depthwise(const tern_f32_depthwise_row *p)
+void f32_depthwise(const tern_f32_depthwise_row *row)
 {
-    if (has_runs(p))
-        convolve_in_runs(p);
+    if (has_runs(row))
+        convolve_in_runs(row);
     else
-        visit_row(p, false);
-    finish_activation(&p->out, 0, p->out_width, p->channels);
+        visit_row(row, false);
+    finish_activation(&row->out, 0, row->out_width, row->channels);
 }
