@@ -120,6 +120,9 @@ static tern_status run_step(tern_run_context *run, const tern_step *step, tern_e
         return factory->download(queue, operands[1].data, &operands[0], bytes, err);
     if (step->may_import && operands[1].memory != workspace->devices[step->space].memory)
         return TERN_OK;
+    if (factory->upload_with_pool)
+        return factory->upload_with_pool(queue, &operands[1], operands[0].data, bytes, run->pool,
+                                         err);
     return factory->upload(queue, &operands[1], operands[0].data, bytes, err);
 }
 

@@ -39,6 +39,10 @@ struct tern_device {
  * and may finish later. */
 typedef struct {
     size_t alignment; /* Of the tensors in an arena. A view is only aligned to its element size. */
+    /* What a transfer costs, as the arithmetic that the host could do meanwhile. A stretch of nodes
+     * with less work than its transfers goes to the next backend. With 0, none does. */
+    double flops_per_transfer;
+    double flops_per_byte;
     tern_status (*allocate)(tern_device *device, size_t bytes, void **memory, tern_error *err);
     void (*release)(tern_device *device, void *memory);
     /* Optional: device memory over the host's, without a copy, or NULL if that cannot be had. What
@@ -51,6 +55,9 @@ typedef struct {
                           tern_error *err);
     tern_status (*download)(void *queue, void *to, const tern_handle *from, size_t bytes,
                             tern_error *err);
+    /* Optional: what runs use instead of `upload`, so that idle threads can help. */
+    tern_status (*upload_with_pool)(void *queue, const tern_handle *to, const void *from,
+                                    size_t bytes, tern_pool *pool, tern_error *err);
     /* Waits for all that is on the queue, and reports how it went. */
     tern_status (*finish)(void *queue, tern_error *err);
     /* Optional: calls `done` once, from any thread, when `finish` would no longer wait. Returns
@@ -107,6 +114,9 @@ enum {
     /* For an input: the step's first output may be given the same memory. The planner does so only
      * if they have the same size and nothing reads the input later. */
     TERN_OVERWRITABLE = 1 << 1,
+    /* The kernel moves four aligned elements at once. As a view, the operand starts a multiple of
+     * four elements into its tensor, and a pitch other than its row's length is such a multiple. */
+    TERN_IN_FOURS = 1 << 2,
 };
 
 /* Declare the operands, and return their index in frame->operands: 0, 1, 2... in the order of the

@@ -36,6 +36,7 @@ typedef struct tern_place {
     struct tern_place *parent; /* It lies within this one, `handle.offset` bytes in. */
     bool in_arena;             /* As opposed to the caller's memory or a constant. */
     bool dense_only;
+    bool in_fours;
     int first;
     int last;
 } tern_place;

@@ -127,6 +127,7 @@ static tern_status schedule(scheduler *s, const tern_step *step, tern_error *err
         if (!operand->place)
             return tern_no_memory(err);
         operand->place->dense_only |= !(operand->flags & TERN_STRIDED);
+        operand->place->in_fours |= (operand->flags & TERN_IN_FOURS) != 0;
     }
     TERN_TRY(wait_for(s, s->downloading, err));
     return append(s, step, err);

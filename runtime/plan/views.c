@@ -28,17 +28,33 @@ static bool is_dense(const tern_place *place)
     return place->handle.pitch == tern_type_row_length(&place->value->type);
 }
 
+/* Whether `child` may lie `offset` bytes into `parent`, whose own place is settled. */
+static bool is_aligned(const tern_place *child, const tern_place *parent, size_t offset,
+                       int64_t pitch)
+{
+    const tern_type *type = &child->value->type;
+
+    if (!child->in_fours)
+        return true;
+    for (; parent; parent = parent->parent)
+        offset += parent->handle.offset;
+    return offset % (4 * tern_dtype_size(type->dtype)) == 0 &&
+           (pitch % 4 == 0 || pitch == tern_type_row_length(type));
+}
+
 /* Puts `child` at a row and column of `parent`, with the parent's pitch, if it can take that. */
 static bool nest(tern_place *child, tern_place *parent, int64_t row, int64_t column)
 {
     const tern_type *type = &child->value->type;
     const int64_t pitch = row_count(type) > 1 ? parent->handle.pitch : tern_type_row_length(type);
+    const size_t offset =
+        (size_t)(row * parent->handle.pitch + column) * tern_dtype_size(type->dtype);
 
-    if (child->dense_only && pitch != tern_type_row_length(type))
+    if ((child->dense_only && pitch != tern_type_row_length(type)) ||
+        !is_aligned(child, parent, offset, pitch))
         return false;
     child->parent = parent;
-    child->handle.offset =
-        (size_t)(row * parent->handle.pitch + column) * tern_dtype_size(type->dtype);
+    child->handle.offset = offset;
     child->handle.pitch = pitch;
     return true;
 }
@@ -92,7 +108,7 @@ static void share_slice(tern_step *step, const tern_slice_attrs *slice, tern_pla
 
 static void share_bytes(tern_step *step, tern_place *child, tern_place *parent)
 {
-    if (!is_dense(parent))
+    if (!is_dense(parent) || !is_aligned(child, parent, 0, child->handle.pitch))
         return;
     child->parent = parent;
     step->kind = TERN_STEP_VIEW;
