@@ -9,7 +9,8 @@ LIBRARIES=(
     libmicrohttpd-dev libnghttp2-dev libprotobuf-c-dev libjansson-dev libuv1-dev check zlib1g-dev
     libgnutls28-dev libjpeg62-turbo-dev libspng-dev libsystemd-dev
 )
-BUILD_TOOLS=(gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler protobuf-compiler)
+BUILD_TOOLS=(gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler protobuf-compiler
+    opencl-c-headers)
 
 as_root() {
     if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi

@@ -1,8 +1,10 @@
 #include "backends/cpu/backend.h"
+#include "backends/opencl/backend.h"
 #include "backends/ref/backend.h"
 
 static const tern_backend *const backends[] = {
     &tern_backend_cpu,
+    &tern_backend_opencl,
     &tern_backend_ref,
 };
 

@@ -1,0 +1,35 @@
+/* Softmax of SCALE * x + mask. The walk leads from a line's number to its start in the mask. */
+#include "lines.cl"
+#include "walk.cl"
+
+INLINE float score(OPERANDS, line l, int mask_start, int i)
+{
+    const float x = as_float(SCALE) * INPUT(float, x)[place(args.x, l.first + i * INNER)];
+
+    return HAS_MASK ? x + INPUT(float, mask)[mask_start + i * MASK_STEP] : x;
+}
+
+KERNEL softmax(OPERANDS)
+{
+    local float shared[GROUP];
+    const line l = find_line(args);
+    int mask_start;
+    float largest = -INFINITY;
+    float total = 0;
+
+    walk(args, l.number, &mask_start);
+    for (int i = l.lane; i < LENGTH; i += LANES)
+        largest = fmax(largest, score(PASS_OPERANDS, l, mask_start, i));
+    largest = fold_lanes(args, shared, l, fold_max, largest);
+    for (int i = l.lane; i < LENGTH; i += LANES)
+        total += exp(score(PASS_OPERANDS, l, mask_start, i) - largest);
+    total = fold_lanes(args, shared, l, fold_sum, total);
+
+    const float correction = LOGARITHM ? log(total) : 1 / total;
+    for (int i = l.lane; i < LENGTH && l.exists; i += LANES) {
+        const float shifted = score(PASS_OPERANDS, l, mask_start, i) - largest;
+
+        OUTPUT(float, y)[place(args.y, l.first + i * INNER)] =
+            LOGARITHM ? shifted - correction : exp(shifted) * correction;
+    }
+}
