@@ -40,4 +40,5 @@ foreach name, tested : unit_tests
 endforeach
 
 subdir('cpu')
+subdir('opencl')
 subdir('runtime')

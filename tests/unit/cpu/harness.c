@@ -29,6 +29,7 @@ typedef struct {
     tern_tensor *given[CASE_OPERANDS];
     tern_tensor *expected[CASE_OPERANDS];
     manner how;
+    const char *backend;
     char title[300];
 } trial;
 
@@ -116,6 +117,11 @@ static tern_runtime *runtime_for(tern_cpu_level level, int threads)
     if (!runtimes[level][threads])
         runtimes[level][threads] = test_runtime(threads, tern_cpu_level_name(level));
     return runtimes[level][threads];
+}
+
+tern_runtime *harness_runtime(void)
+{
+    return runtime_for(TERN_CPU_PORTABLE, 1);
 }
 
 static tern_network *load(const trial *t, const test_model *model, tern_cpu_level level,
@@ -227,21 +233,24 @@ static void check_output(const trial *t, int index, const tern_tensor *got)
 static void check_plan(void *user, const tern_plan *plan)
 {
     const trial *t = user;
-    const char *wanted = t->how.threads == 1 ? t->c->kernel : NULL;
+    const bool is_own = t->c->backend || strcmp(t->backend, "cpu") == 0;
+    const char *wanted = is_own && t->how.threads == 1 && !t->how.views ? t->c->kernel : NULL;
 
     for (const tern_step *step = plan->steps; step < plan->steps + plan->n_steps; step++) {
         if (step->kind != TERN_STEP_KERNEL)
             continue;
-        if (strcmp(step->device->backend->name, "cpu") != 0)
-            ck_abort_msg("%s: %s ran on ref (%s)", t->title, step->nodes[0]->op->name,
-                         step->nodes[0]->declined);
+        if (strcmp(step->device->backend->name, t->backend) != 0) {
+            ck_assert_msg(!is_own, "%s: %s ran on ref (%s)", t->title, step->nodes[0]->op->name,
+                          step->nodes[0]->declined);
+            printf("%s: declined by %s\n", t->title, step->nodes[0]->declined);
+        }
         if (wanted && strstr(step->kernel, wanted))
             wanted = NULL;
     }
     ck_assert_msg(!wanted, "%s: no kernel is called '%s'", t->title, wanted);
 }
 
-static void run_on_cpu(trial *t, tern_cpu_level level)
+static void run_on_backend(trial *t, tern_cpu_level level)
 {
     const test_model model = model_of(t);
     const int count = model.n_inputs + t->n_outputs;
@@ -260,7 +269,10 @@ static void run_on_cpu(trial *t, tern_cpu_level level)
             fill_input(t, i, tensors[i]);
     }
 
-    tern_network *network = load(t, &model, level, "cpu,ref");
+    char backends[64];
+    snprintf(backends, sizeof backends, "%s,ref", t->backend);
+
+    tern_network *network = load(t, &model, level, backends);
     run(t, network, tensors, outputs);
     tern_network_visit_plans(network, check_plan, t);
     for (int i = 0; i < t->n_outputs; i++)
@@ -299,23 +311,39 @@ __attribute__((constructor)) static void report_levels(void)
     }
 }
 
+static const char *backend_for(const kernel_case *c)
+{
+    const char *chosen = c->backend ? c->backend : getenv("TERN_TEST_BACKEND");
+
+    return chosen ? chosen : "cpu";
+}
+
 void check_case(const kernel_case *c)
 {
     const char *only = getenv("TERN_TEST_CASE");
     trial t = {.c = c,
+               .backend = backend_for(c),
                .n_inputs = (int)tern_max(c->n_inputs, 1),
                .n_outputs = (int)tern_max(c->n_outputs, 1)};
 
     if (only && !strstr(c->name, only))
         return;
     find_expected(&t);
-    for (tern_cpu_level level = 0; level < TERN_CPU_LEVEL_COUNT; level++) {
+
+    const bool on_cpu = strcmp(t.backend, "cpu") == 0;
+    for (int views = 0; !on_cpu && views < 2; views++) {
+        t.how = (manner){1, true, views};
+        snprintf(t.title, sizeof t.title, "%s of %s on %s%s", c->name,
+                 tern_type_format(&c->inputs[0]).text, t.backend, views ? ", through views" : "");
+        run_on_backend(&t, TERN_CPU_PORTABLE);
+    }
+    for (tern_cpu_level level = 0; on_cpu && level < TERN_CPU_LEVEL_COUNT; level++) {
         for (size_t i = 0; is_wanted(level) && i < TERN_COUNT_OF(manners); i++) {
             t.how = manners[i];
             snprintf(t.title, sizeof t.title, "%s of %s at %s, threads %d%s", c->name,
                      tern_type_format(&c->inputs[0]).text, tern_cpu_level_name(level),
                      t.how.threads, t.how.views ? ", through views" : "");
-            run_on_cpu(&t, level);
+            run_on_backend(&t, level);
         }
     }
     for (int i = 0; i < CASE_OPERANDS; i++) {

@@ -6,7 +6,9 @@
  * step must be placed on `cpu`.
  *
  * Environment: TERN_TEST_SEED picks other data, TERN_TEST_LEVEL checks one level alone,
- * TERN_TEST_CASE runs the cases whose name contains it, and TERN_TEST_TIME=1 prints timings. */
+ * TERN_TEST_CASE runs the cases whose name contains it, and TERN_TEST_TIME=1 prints timings.
+ * TERN_TEST_BACKEND checks another backend on the same cases, plainly and through views; it may
+ * decline nodes, which is printed. */
 #pragma once
 
 #include "runtime/base/numbers.h"
@@ -46,8 +48,12 @@ typedef struct {
     int steps; /* How far an integer may be off. */
     /* Optional: part of the name of a kernel that the plain run on one thread must use. */
     const char *kernel;
+    /* Optional: the backend, instead of `cpu`, that must run every step and that kernel. */
+    const char *backend;
 } kernel_case;
 
+/* The runtime on which backends other than `cpu` are checked. */
+tern_runtime *harness_runtime(void);
 /* Fails the test unless the case passes. */
 void check_case(const kernel_case *c);
 /* The same for a lone node on the inputs of `c`, whose name, build and user are left out. */

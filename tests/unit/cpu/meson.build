@@ -34,6 +34,7 @@ if host_machine.cpu_family() == 'x86_64'
   }
 endif
 
+cpu_programs = {}
 foreach name : cpu_tests
   cases = static_library(
     'cpu_cases_' + name,
@@ -51,5 +52,6 @@ foreach name : cpu_tests
       build_by_default: false,
     )
     test('cpu/' + name + suffix, program, suite: variant['suite'], timeout: 300)
+    cpu_programs += {name + suffix: program}
   endforeach
 endforeach
