@@ -4,6 +4,7 @@
 
 enum {
     BAND_PIXELS = 96, /* Enough for the products to run well. */
+    MIN_POOLED_FLOATS = 48 * 1024,
 };
 
 static bool is_depthwise(const tern_f32_layer *layer)
@@ -48,9 +49,14 @@ bool tern_f32_starts_chain(const tern_cpu *cpu, const tern_compiler *compiler,
         return false;
     if (is_depthwise(layer))
         return true;
+    if (layer->groups > 1 || !find_next(compiler, layer, &next) || !is_depthwise(&next) ||
+        next.in_channels != next.out_channels)
+        return false;
+    /* Pooling has a faster kernel of its own for what stays in the cache anyway. */
+    if (is_max_pool(next.node) && tern_type_count(&layer->output->type) < MIN_POOLED_FLOATS)
+        return false;
     /* A ring of very long rows, as in one-dimensional work, would be no better than the tensor. */
-    return layer->groups == 1 && find_next(compiler, layer, &next) && is_depthwise(&next) &&
-           next.in_channels == next.out_channels && next.height.out > 1 &&
+    return next.height.out > 1 &&
            (double)tern_f32_axis_span(&next.height) * (double)next.width.in <=
                (double)l2_floats(cpu) / 32;
 }

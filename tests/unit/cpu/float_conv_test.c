@@ -115,7 +115,7 @@ static const network networks[] = {
      {{.channels = 27, SAME(3)}, {.channels = 27, SAME(3), .stride = {2, 2}, .max_pool = true}},
      0},
     {"conv_max_pool_project",
-     {1, 12, 9, 2},
+     {1, 81, 77, 2},
      {{.channels = 8},
       {.channels = 8,
        .kernel = {2, 2},
