@@ -108,6 +108,19 @@ static int64_t find_taps(const tern_volume *volume, bool transposed, int64_t pix
     return count;
 }
 
+/* TFLite and ONNX Runtime both add the bias to a sum that already is a float32. */
+static void add_biases(const tern_product *product, tern_number *sums)
+{
+    const bool single = tern_output_type(product->node, 0)->dtype == TERN_FLOAT32;
+
+    for (int64_t i = 0; i < product->count; i++) {
+        if (product->is_whole)
+            sums[i].whole = (int64_t)((uint64_t)sums[i].whole + (uint64_t)product->biases[i].whole);
+        else
+            sums[i].real = (single ? (float)sums[i].real : sums[i].real) + product->biases[i].real;
+    }
+}
+
 /* Computes the product's block of channels, from `first`, for image `batch`. */
 static void convolve_block(const tern_product *product, const tern_number *image,
                            const tern_number *weights, tap *taps, int64_t batch, int64_t first)
@@ -132,7 +145,7 @@ static void convolve_block(const tern_product *product, const tern_number *image
         const int64_t n_taps = depth ? find_taps(&volume, is_transposed(node), pixel, taps) : 0;
 
         for (int64_t i = 0; i < product->count; i++)
-            sums[i] = product->biases[i];
+            sums[i] = (tern_number){0};
         for (int64_t t = 0; t < n_taps; t++) {
             const tern_number *x = image + taps[t].pixel * in_channels;
             const tern_number *w = weights + taps[t].position * group_size;
@@ -140,6 +153,7 @@ static void convolve_block(const tern_product *product, const tern_number *image
             for (int64_t i = 0; i < product->count; i++)
                 tern_product_add(product, &sums[i], x + group_starts[i], w + i * depth, group_size);
         }
+        add_biases(product, sums);
         tern_product_store(product, sums, (batch * n_pixels + pixel) * out_channels + first);
     }
 }

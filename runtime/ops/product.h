@@ -41,7 +41,7 @@ typedef struct {
 void tern_product_load(const tern_type *type, const void *data, tern_line line, int64_t channel,
                        tern_number *out);
 void tern_product_begin_block(tern_product *product, int64_t first_channel, int64_t count);
-/* Finishes the block's sums, which began as `biases`, and stores them from `position` on. */
+/* Finishes the block's sums, `biases` included, and stores them from `position` on. */
 void tern_product_store(const tern_product *product, tern_number *sums, int64_t position);
 
 static inline void tern_product_add(const tern_product *product, tern_number *sum,
