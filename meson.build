@@ -66,6 +66,19 @@ program_archive = static_library('tern_program', program_sources, dependencies: 
 program_internal = declare_dependency(link_with: program_archive, dependencies: program_deps)
 tern = executable('tern', 'daemon/main.c', dependencies: program_internal, install: true)
 
+import('pkgconfig').generate(
+  name: 'tern',
+  description: 'Runs TFLite and ONNX models',
+  libraries: ['-L${libdir}', '-ltern'],
+)
+install_man('docs/tern.1')
+install_data(
+  'config/completion.bash',
+  rename: 'tern',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)
+subdir('systemd')
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -48,4 +48,5 @@ need_test_packages() {
     mapfile -t packages < <(grep -v '^\(#\|$\)' tests/packages.txt)
     need_packages "${packages[@]}"
     need_python
+    tests/e2e/install_clients.sh
 }
