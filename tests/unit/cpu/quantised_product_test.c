@@ -188,9 +188,12 @@ static const conv_shape convs[] = {
 static void check_conv(const conv_shape *shape, scheme numbers, bool extreme)
 {
     const variant v = {shape, numbers, extreme};
-    char name[64];
+    char name[160];
 
-    snprintf(name, sizeof name, "conv %d, scheme %d%s", (int)(shape - convs), numbers,
+    snprintf(name, sizeof name,
+             "conv %dx%d to %d, stride %d, dilation %d, pads %d %d, groups %d, scheme %d%s",
+             (int)shape->size[0], (int)shape->size[1], (int)shape->out_channels, shape->stride,
+             shape->dilation, shape->pad[0], shape->pad[1], shape->groups, numbers,
              extreme ? ", extreme" : "");
     check_case(&(kernel_case){
         .name = name,
@@ -209,6 +212,39 @@ START_TEST(convolutions_match)
         check_conv(&convs[_i], (scheme)numbers, false);
     check_conv(&convs[_i], SYMMETRIC, true);
     check_conv(&convs[_i], LOWEST_ZERO, true);
+}
+END_TEST
+
+static conv_shape random_conv(void)
+{
+    const bool depthwise = random_between(0, 2) == 0;
+    const bool three_by_three = random_between(0, 2) == 0;
+    const int64_t groups = depthwise ? random_between(1, 150) : tern_max(random_between(-3, 3), 1);
+    conv_shape s = {
+        .dims = {random_between(1, 2)},
+        .stride = (int32_t)tern_max(random_between(0, 3), 1),
+        .dilation = (int32_t)tern_max(random_between(-2, 3), 1),
+        .pad = {(int32_t)random_between(0, 3), (int32_t)random_between(0, 3)},
+        .groups = (int32_t)groups,
+        .adds = !depthwise && random_between(0, 1),
+    };
+
+    s.dims[3] = groups * (depthwise ? 1 : random_between(1, 10) * (three_by_three ? 4 : 1));
+    s.out_channels = groups * (depthwise ? 1 : random_between(1, 40));
+    for (int i = 0; i < 2; i++) {
+        s.size[i] = three_by_three ? 3 : random_between(1, 5);
+        s.dims[1 + i] = (s.size[i] - 1) * s.dilation + random_between(1, 14);
+    }
+    return s;
+}
+
+START_TEST(random_convolutions_match)
+{
+    for (int i = 0; i < 40; i++) {
+        const conv_shape shape = random_conv();
+
+        check_conv(&shape, (scheme)(i % SCHEMES), i % 5 == 0);
+    }
 }
 END_TEST
 
@@ -468,6 +504,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, products_of_16_bits_match, 0, 2);
     tcase_add_loop_test(tests, dynamic_range_layers_match, 0, 4);
     tcase_add_loop_test(tests, convolutions_match, 0, TERN_COUNT_OF(convs));
+    tcase_add_test(tests, random_convolutions_match);
     tcase_add_loop_test(tests, the_largest_sums_do_not_wrap, 0, 8);
     tcase_add_loop_test(tests, matrix_products_match, 0, TERN_COUNT_OF(products) * SCHEMES);
     tcase_add_loop_test(tests, integer_products_are_exact, 0, TERN_COUNT_OF(products) * SCHEMES);
