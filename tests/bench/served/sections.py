@@ -1,0 +1,176 @@
+"""One function for each target. It takes an empty folder and yields what `judge` returns."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from e2e import models
+from e2e.server import Server
+from models import model_path
+from onnx import helper
+from support import CORPUS
+
+from served import rivals
+from served.processes import memory_mb
+from served.traffic import SECONDS, as_binary, as_grpc, as_json, ask, pace, saturate
+
+MAX_QUEUE = 1024  # The default.
+HEADING = f"{'':34}{'requests/s':>11}{'p50 ms':>9}{'p99 ms':>9}{'CPU us':>10}{'MB':>7}"
+
+
+def show(label, result):
+    print(
+        f"  {label:32}{result.per_second:11.0f}{result.p50_ms:9.2f}{result.p99_ms:9.2f}"
+        f"{result.cpu_us:10.1f}{result.memory_mb:7.1f}"
+    )
+    return result
+
+
+def judge(what, ratio, least=0.0, most=np.inf):
+    """Returns whether the target is met, and a line that says so."""
+    met = least <= ratio <= most
+    bound = f"at least {least:.3g}" if least else f"at most {most:.3g}"
+    return met, f"{'met' if met else 'MISSED':7}{what}: {ratio:.3f} ({bound})"
+
+
+def serve(folder, model, *flags):
+    (folder / "model.onnx").write_bytes(model)
+    return Server(folder / "model.onnx", *flags)
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def peers(folder):
+    case = CORPUS / "mnist-cnn-float"
+    model = case / "model.onnx"
+    request = as_json(np.load(case / "input_0.npy"), "Input3")
+
+    def measure(name, server):
+        answer = json.loads(ask(server.http_port, request)[1])["outputs"][0]["data"]
+        np.testing.assert_allclose(answer, np.load(case / "output_0.npy").ravel(), atol=1e-3)
+        saturate(server, request, 32, seconds=1)
+        return show(name, saturate(server, request, 32)).per_second
+
+    with serve(folder, model.read_bytes()) as server:
+        ours = measure("Tern", server)
+    theirs = {}
+    for name, start in rivals.PEERS.items():
+        try:
+            with start(model, request, folder) as server:
+                theirs[name] = measure(name, server)
+        except rivals.StartError as failure:
+            if name != "Triton":
+                raise
+            print(f"  {name} does not start: {failure}")
+    best = max(theirs, key=theirs.get)
+    yield judge(f"MNIST throughput over {best}'s", ours / theirs[best], least=5)
+
+
+def overhead(folder):
+    array = noise(1, 3)
+    requests = {"REST": as_json(array), "gRPC": as_grpc(array)}
+    with rivals.bare(requests["REST"], folder) as bare, serve(folder, models.identity()) as server:
+        for clients in (1, 32):
+            floor = show(
+                f"libmicrohttpd, {clients} at once", saturate(bare, requests["REST"], clients)
+            )
+            for protocol, request in requests.items():
+                label = f"{protocol}, {clients} at once"
+                ours = show(f"Tern {label}", saturate(server, request, clients))
+                yield judge(
+                    f"CPU over libmicrohttpd's, {label}", ours.cpu_us / floor.cpu_us, most=2
+                )
+
+
+def tensor(folder):
+    image = noise(1, 224, 224, 3)
+    binary, text = as_binary(image), as_json(image)
+    first_row = models.build(
+        [helper.make_node("Slice", ["x", "starts", "ends"], ["y"])],
+        {"x": (models.FLOAT, image.shape)},
+        {"y": (models.FLOAT, (1, 1, 1, 3))},
+        {"starts": np.zeros(3, np.int64), "ends": np.ones(3, np.int64)},
+    )
+    with rivals.bare(binary, folder) as bare:
+        floor = show("libmicrohttpd, binary", saturate(bare, binary, 4)).cpu_us
+    with serve(folder, first_row) as server:
+        for protocol, request in {"REST": binary, "gRPC": as_grpc(image)}.items():
+            ours = show(f"Tern {protocol}, binary", saturate(server, request, 4)).cpu_us
+            yield judge(f"binary image CPU over libmicrohttpd's, {protocol}", ours / floor, most=3)
+        ours = show(
+            f"Tern, {len(text.body) / 1e6:.1f} MB of JSON", saturate(server, text, 4)
+        ).cpu_us
+    jansson = rivals.jansson_seconds(text.body, folder) * 1e6
+    print(f"  {'jansson, parsing alone':61}{jansson:10.1f}")
+    yield judge("jansson's CPU over Tern's, JSON image", jansson / ours, least=15)
+
+
+def fairness(folder):
+    case = CORPUS / "kws-ds-cnn-int8"
+    (folder / "kws.tflite").write_bytes((case / "model.tflite").read_bytes())
+    small = as_json(np.load(case / "input_0.npy"), "input_1", "kws")
+    large = as_binary(noise(1, 3, 224, 224), "input", "resnet-50")
+    with (
+        Server(folder / "kws.tflite", model_path("resnet-50.onnx")) as server,
+        ThreadPoolExecutor() as background,
+    ):
+        alone = show("ResNet-50, one client", saturate(server, large, 1))
+        crowd = background.submit(saturate, server, large, 4 * rivals.CORES, SECONDS + 2)
+        time.sleep(0.5)
+        _, seconds, statuses = pace(server.http_port, small, 250, SECONDS + 1).T
+        show("ResNet-50, every core busy", crowd.result())
+    assert (statuses == 200).all()
+    p50, p99 = np.percentile(seconds, [50, 99]) * 1000
+    print(f"  {'keyword spotting meanwhile':32}{250:11}{p50:9.2f}{p99:9.2f}")
+    yield judge("keyword p99 over one ResNet-50 inference", p99 / alone.p50_ms, most=0.1)
+
+
+def single_client_ratio(first, second, request):
+    """Of the median latencies. They take turns, so that the machine's noise falls on both."""
+    times = {first.http_port: [], second.http_port: []}
+    end = time.perf_counter() + SECONDS
+    while time.perf_counter() < end:
+        for port, samples in times.items():
+            start = time.perf_counter()
+            assert ask(port, request)[0] == 200
+            samples.append(time.perf_counter() - start)
+    on, off = (np.median(samples) * 1000 for samples in times.values())
+    print(f"  one client: {on:.2f} ms with batching, and {off:.2f} ms without")
+    return on / off
+
+
+def batching(folder):
+    model = models.dense(width=2048, layers=3)
+    request = as_binary(noise(1, 2048))
+    with serve(folder, model) as on, Server(folder / "model.onnx", "--batching=off") as off:
+        saturate(on, request, 64, seconds=1)  # It learns which sizes pay.
+        merged = show("batching, 64 clients", saturate(on, request, 64))
+        apart = show("no batching, 64 clients", saturate(off, request, 64))
+        latency = single_client_ratio(on, off, request)
+    yield judge("throughput with batching over without", merged.per_second / apart.per_second, 3)
+    yield judge("one client's latency with batching over without", latency, most=1.05)
+
+
+def overload(folder):
+    request = as_json(np.ones(1, np.float32))
+    with serve(folder, models.laborious()) as server, ThreadPoolExecutor() as background:
+        peak = show("peak", saturate(server, request, 8 * rivals.CORES)).per_second
+        filling = 1 + MAX_QUEUE / (3 * peak)  # Seconds until the queue is full, not counted.
+        flood = background.submit(pace, server.http_port, request, 4 * peak, filling + SECONDS + 1)
+        time.sleep(filling)
+        early = memory_mb([server.process.pid])
+        time.sleep(SECONDS + 0.8)
+        late = memory_mb([server.process.pid])
+        when, _, statuses = flood.result().T
+    assert set(statuses) == {200, 503}, f"the statuses were {set(statuses)}"
+    done, refused = (np.sum(statuses[when > filling] == s) / (SECONDS + 1) for s in (200, 503))
+    print(f"  overloaded: {done:.0f}/s done, {refused:.0f}/s refused, {early:.1f} to {late:.1f} MB")
+    yield judge("throughput at 4 times the load over the peak", done / peak, least=0.9)
+    yield judge("memory late in the overload over early", late / early, most=1.05)
+
+
+SECTIONS = {f.__name__: f for f in (peers, overhead, tensor, fairness, batching, overload)}
+NEED_CORPUS = ("peers", "fairness")
