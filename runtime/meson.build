@@ -21,6 +21,7 @@ lib_sources += files(
   'graph/reading.c',
   'graph/slots.c',
   'graph/trace.c',
+  'graph/work.c',
   'job.c',
   'network.c',
   'passes/attention.c',

@@ -5,6 +5,7 @@
 
 #include "runtime/base/numbers.h"
 #include "runtime/graph/constant.h"
+#include "runtime/graph/work.h"
 #include "runtime/ops/elements.h"
 #include "runtime/ops/ops.h"
 
@@ -239,7 +240,9 @@ static void infer_and_add(tern_builder *b, tern_node *node)
         for (int i = 0; i < node->n_outputs; i++)
             node->outputs[i] = tern_emit_constant(b, &types[i], NULL);
     } else if (inputs_are_constant(node) && !(node->op->flags & TERN_OP_OPAQUE)) {
-        fold(b, node);
+        b->status = tern_node_check_work(node, TERN_REFERENCE_FLOPS_CEILING, b->options, b->err);
+        if (tern_builder_ok(b))
+            fold(b, node);
     } else {
         link_node(b, node);
     }

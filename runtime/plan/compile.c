@@ -1,6 +1,7 @@
 /* Has the backends turn nodes into steps, and serves their calls meanwhile. */
 #include "runtime/base/list.h"
 #include "runtime/base/numbers.h"
+#include "runtime/graph/work.h"
 #include "runtime/plan/stages.h"
 
 struct tern_compiler {
@@ -258,6 +259,15 @@ static int space_of(const tern_planner *planner, const tern_device *device)
     return TERN_HOST;
 }
 
+/* A rate that the device is sure not to reach. */
+static double flops_ceiling(const tern_planner *planner, const tern_device *device)
+{
+    if (device->backend->is_oracle)
+        return TERN_REFERENCE_FLOPS_CEILING;
+    return TERN_KERNEL_FLOPS_CEILING *
+           (device->backend->factory ? TERN_MAX_THREADS : planner->threads);
+}
+
 /* Compiles the step that starts at `node`, and stores it at the position of its last node. */
 static tern_status compile_step(tern_compiler *compiler, tern_node *node, tern_error *err)
 {
@@ -271,6 +281,8 @@ static tern_status compile_step(tern_compiler *compiler, tern_node *node, tern_e
         .operands = step->operands,
         .nodes = step->nodes,
     };
+    TERN_TRY(tern_node_check_work(node, flops_ceiling(plan->planner, node->device),
+                                  &plan->planner->options, err));
     tern_step_claim(compiler, node);
     TERN_TRY(node->device->backend->compile(node->device, compiler, node, err));
     if (compiler->out_of_memory)
