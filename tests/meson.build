@@ -1,4 +1,5 @@
 subdir('unit')
+subdir('fuzz')
 
 operators_page = executable('operators_page', 'operators_page.c', dependencies: lib_internal)
 test(

@@ -1,0 +1,27 @@
+/* What every fuzz target includes. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime/base/status.h"
+
+/* Defined by each target, and called by libFuzzer or by replay.c. Returns 0. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline void fuzz_require(bool holds, const char *what)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "not true: %s\n", what);
+    abort();
+}
+
+/* Whether a call succeeded. A refusal must say why. Empties `err` for the next call. */
+static inline bool fuzz_accepted(tern_status status, tern_error *err)
+{
+    fuzz_require(status == TERN_OK || err->text[0], "a refusal has a message");
+    err->text[0] = '\0';
+    return status == TERN_OK;
+}

@@ -1,0 +1,68 @@
+/* Loads a model of any format, and runs each signature on `ref` and on `cpu`. */
+#include "runtime/network.h"
+#include "tests/fuzz/target.h"
+
+enum {
+    MAX_TENSORS = 64
+};
+
+static tern_runtime *shared_runtime(void)
+{
+    static tern_runtime *runtime;
+    tern_options options;
+
+    if (runtime)
+        return runtime;
+    tern_options_init(&options);
+    options.threads = 1;
+    options.max_model_bytes = 4 << 20;
+    options.max_tensor_bytes = 256 << 10;
+    options.max_arena_bytes = 8 << 20;
+    options.max_nodes = 2000;
+    options.max_loop_iterations = 100;
+    options.max_run_ms = 200;
+    fuzz_require(tern_runtime_create(&options, &runtime, NULL) == TERN_OK, "there is a runtime");
+    return runtime;
+}
+
+static void run(tern_signature *signature)
+{
+    tern_tensor *inputs[MAX_TENSORS] = {0};
+    tern_tensor *outputs[MAX_TENSORS] = {0};
+    tern_error err = {0};
+
+    if (tern_signature_input_count(signature) > MAX_TENSORS ||
+        tern_signature_output_count(signature) > MAX_TENSORS)
+        return;
+    if (fuzz_accepted(tern_signature_sample_inputs(signature, inputs, &err), &err))
+        fuzz_accepted(tern_run(signature, inputs, outputs, &err), &err);
+    for (int i = 0; i < MAX_TENSORS; i++) {
+        tern_tensor_destroy(inputs[i]);
+        tern_tensor_destroy(outputs[i]);
+    }
+}
+
+/* Returns whether the model loads. */
+static bool try_on(const char *backends, const uint8_t *data, size_t size)
+{
+    tern_runtime *runtime = shared_runtime();
+    tern_options options = *tern_runtime_options(runtime);
+    tern_network *network;
+    tern_error err = {0};
+
+    snprintf(options.backends, sizeof options.backends, "%s", backends);
+    if (!fuzz_accepted(tern_network_load_memory(runtime, data, size, &options, &network, &err),
+                       &err))
+        return false;
+    for (int i = 0; tern_network_signature(network, i); i++)
+        run(tern_network_signature(network, i));
+    tern_network_destroy(network);
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (try_on("cpu,ref", data, size))
+        try_on("ref", data, size);
+    return 0;
+}
