@@ -27,3 +27,15 @@ foreach name, suites : runtime_tests
   )
   test('runtime/' + name, program, suite: ['unit'] + suites, timeout: 300)
 endforeach
+
+wrapped = 'malloc calloc realloc aligned_alloc posix_memalign strdup free mmap64 munmap'.split()
+program = executable(
+  'runtime_allocation',
+  'allocation_test.c',
+  c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+  link_with: unit_main,
+  dependencies: [check, lib_internal],
+  build_by_default: false,
+)
+test('runtime/allocation', program, suite: 'unit', timeout: 300)

@@ -1,0 +1,193 @@
+/* Fails each allocation in turn, from creating a runtime to running a model. The linker sends the
+ * library's calls to the __wrap_ functions. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "runtime/base/numbers.h"
+#include "runtime/network.h"
+#include "tests/unit/suite.h"
+
+static atomic_long n_held;
+static atomic_long countdown; /* The allocation that takes it to 0 fails. */
+static atomic_bool armed;
+
+static bool must_fail(void)
+{
+    return armed && --countdown == 0;
+}
+
+static void *counted(void *memory)
+{
+    n_held += memory != NULL;
+    return memory;
+}
+
+#define DECLARE_WRAPPER(name) __typeof__(name) __real_##name, __wrap_##name
+DECLARE_WRAPPER(malloc);
+DECLARE_WRAPPER(calloc);
+DECLARE_WRAPPER(realloc);
+DECLARE_WRAPPER(aligned_alloc);
+DECLARE_WRAPPER(posix_memalign);
+DECLARE_WRAPPER(strdup);
+DECLARE_WRAPPER(free);
+DECLARE_WRAPPER(munmap);
+/* With 64-bit file offsets, this is what mmap is called. */
+DECLARE_WRAPPER(mmap64);
+
+void *__wrap_malloc(size_t bytes)
+{
+    return must_fail() ? NULL : counted(__real_malloc(bytes));
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return must_fail() ? NULL : counted(__real_calloc(count, size));
+}
+
+void *__wrap_realloc(void *memory, size_t bytes)
+{
+    if (must_fail())
+        return NULL;
+    return memory ? __real_realloc(memory, bytes) : counted(__real_realloc(NULL, bytes));
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t bytes)
+{
+    return must_fail() ? NULL : counted(__real_aligned_alloc(alignment, bytes));
+}
+
+int __wrap_posix_memalign(void **out, size_t alignment, size_t bytes)
+{
+    const int error = must_fail() ? ENOMEM : __real_posix_memalign(out, alignment, bytes);
+
+    n_held += error == 0;
+    return error;
+}
+
+char *__wrap_strdup(const char *text)
+{
+    return must_fail() ? NULL : counted(__real_strdup(text));
+}
+
+void __wrap_free(void *memory)
+{
+    n_held -= memory != NULL;
+    __real_free(memory);
+}
+
+void *__wrap_mmap64(void *at, size_t bytes, int protection, int flags, int fd, off64_t offset)
+{
+    return must_fail() ? MAP_FAILED
+                       : counted(__real_mmap64(at, bytes, protection, flags, fd, offset));
+}
+
+int __wrap_munmap(void *memory, size_t bytes)
+{
+    n_held--;
+    return __real_munmap(memory, bytes);
+}
+
+enum {
+    MAX_TENSORS = 4
+};
+
+static const char *const models[] = {
+    "config/bundled/model.onnx",           "tests/fuzz/kept/model/control.textproto",
+    "tests/fuzz/kept/model/conv.tflite",   "tests/fuzz/kept/model/signatures.tflite",
+    "tests/fuzz/kept/model/sparse.tflite",
+};
+
+typedef struct {
+    char path[1024];
+    tern_runtime *runtime;
+    tern_network *network;
+    tern_tensor *inputs[MAX_TENSORS];
+    tern_tensor *outputs[MAX_TENSORS];
+} attempt;
+
+static tern_status create_runtime(attempt *a, tern_error *err)
+{
+    tern_options options;
+
+    tern_options_init(&options);
+    options.threads = 1;
+    return tern_runtime_create(&options, &a->runtime, err);
+}
+
+static tern_status load(attempt *a, tern_error *err)
+{
+    return tern_network_load_file(a->runtime, a->path, NULL, &a->network, err);
+}
+
+static tern_status run(attempt *a, tern_error *err)
+{
+    return tern_run(tern_network_signature(a->network, 0), a->inputs, a->outputs, err);
+}
+
+/* A stage may fail for lack of memory, and must then work the second time. */
+static void get_through(tern_status (*stage)(attempt *a, tern_error *err), attempt *a, long failing)
+{
+    tern_error err;
+
+    armed = true;
+    const tern_status status = stage(a, &err);
+    armed = false;
+    if (status == TERN_OK)
+        return;
+    ck_assert_msg(status == TERN_NO_MEMORY && countdown <= 0, "allocation %ld: status %d: %s",
+                  failing, status, err.text);
+    ck_assert_msg(stage(a, &err) == TERN_OK, "after allocation %ld: %s", failing, err.text);
+}
+
+/* Returns a digest of the outputs, and of how requests may be merged. No allocation is number 0. */
+static tern_key try_model(const char *model, long failing)
+{
+    const long held_before = n_held;
+    attempt a = {0};
+    tern_error err;
+
+    snprintf(a.path, sizeof a.path, "%s/%s", SOURCE_ROOT, model);
+    countdown = failing;
+    get_through(create_runtime, &a, failing);
+    get_through(load, &a, failing);
+
+    const tern_signature *signature = tern_network_signature(a.network, 0);
+    assert_ok(tern_signature_sample_inputs(signature, a.inputs, &err), err);
+    get_through(run, &a, failing);
+
+    tern_key digest = tern_key_add_int((tern_key){0}, tern_signature_rows(signature, NULL));
+    for (int i = 0; i < MAX_TENSORS; i++) {
+        if (a.outputs[i])
+            digest = tern_key_add_bytes(digest, tern_tensor_data(a.outputs[i]),
+                                        tern_tensor_bytes(a.outputs[i]));
+        tern_tensor_destroy(a.inputs[i]);
+        tern_tensor_destroy(a.outputs[i]);
+    }
+    tern_network_destroy(a.network);
+    tern_runtime_destroy(a.runtime);
+
+    const long leaked = n_held - held_before;
+    ck_assert_msg(leaked == 0, "allocation %ld: %ld blocks leaked", failing, leaked);
+    return digest;
+}
+
+START_TEST(each_allocation_may_fail)
+{
+    const tern_key wanted = try_model(models[_i], 0);
+    const long count = -countdown;
+
+    ck_assert_int_gt(count, 10);
+    for (long failing = 1; failing <= count; failing++)
+        ck_assert_msg(tern_key_equal(try_model(models[_i], failing), wanted),
+                      "allocation %ld of %ld: the result differs", failing, count);
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_loop_test(tests, each_allocation_may_fail, 0, TERN_COUNT_OF(models));
+}
