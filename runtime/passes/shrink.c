@@ -191,11 +191,35 @@ static tern_value *average_before_sum(tern_builder *b, const tern_node *average)
                             tern_emit_like(b, average, NULL, &add->inputs[1]));
 }
 
+/* Kernels reduce one run of adjacent axes. Where there are several, they go one by one. */
+static tern_value *reduce_in_stages(tern_builder *b, const tern_node *reduce)
+{
+    const tern_reduce_attrs *attrs = reduce->attrs;
+    tern_value *x = reduce->inputs[0];
+    uint32_t run = 0;
+
+    if (!tern_value_is_float32(x))
+        return NULL;
+    for (int axis = 0; axis < x->type.rank; axis++) {
+        const uint32_t later = attrs->axes >> axis;
+
+        if (later & 1) {
+            run |= 1U << axis;
+        } else if (run && later && x->type.dims[axis] > 1) {
+            x = tern_emit_reduce(b, attrs->kind, x, run);
+            run = 0;
+        }
+    }
+    return x == reduce->inputs[0] ? NULL : tern_emit_reduce(b, attrs->kind, x, run);
+}
+
 tern_value *tern_rule_shrink(tern_builder *b, tern_node *node)
 {
     if (node->op == &tern_op_conv)
         return shrink_conv(b, node);
     if (node->op == &tern_op_transpose)
         return transpose_before_resize(b, node);
-    return is_average(node) ? average_before_sum(b, node) : NULL;
+
+    tern_value *averaged = is_average(node) ? average_before_sum(b, node) : NULL;
+    return averaged || node->op != &tern_op_reduce ? averaged : reduce_in_stages(b, node);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backends/cpu/vector/integers.h"
 #include "backends/cpu/vector/operators.h"
 #include "backends/cpu/vector/range.h"
 #include "backends/cpu/vector/tiling.h"
@@ -20,6 +21,7 @@ typedef struct {
     int inputs[TERN_MAP_INPUTS];
     float alpha;
     float beta;
+    bool spreads; /* It takes two floats, of which one may be laid out over the tile. */
 } chain_link;
 
 typedef struct {
@@ -57,14 +59,14 @@ static void spread_row(tern_span *span, const tern_map_tile *tile, float *room)
 }
 
 /* Makes one long row of the tile where that can be done. */
-static void flatten(tern_map_tile *tile, int n_inputs, float *room)
+static void flatten(tern_map_tile *tile, const chain_link *link, float *room)
 {
     if (!is_flat(&tile->out, tile->length))
         return;
-    for (int i = 0; i < n_inputs; i++) {
+    for (int i = 0; i < link->n_inputs; i++) {
         tern_span *span = &tile->in[i];
 
-        if (n_inputs == 2 && span->pitch == 0 && !span->repeats && tile->length < SHORT_ROW &&
+        if (link->spreads && span->pitch == 0 && !span->repeats && tile->length < SHORT_ROW &&
             tile->length % 8 && tile->rows >= 16 && is_flat(&tile->in[1 - i], tile->length))
             spread_row(span, tile, room);
         if (!is_flat(span, tile->length))
@@ -98,7 +100,7 @@ static void run_tiles(const void *params, const tern_range *range)
             for (int i = 0; i < link->n_inputs; i++)
                 tile.in[i] = link->inputs[i] == CARRIED ? carried : found.spans[link->inputs[i]];
             if (tile.rows > 1)
-                flatten(&tile, link->n_inputs, room);
+                flatten(&tile, link, room);
             link->kernel(&tile);
         }
     }
@@ -127,7 +129,7 @@ static void add_unary(chain_builder *b, tern_unary f, int input)
         b->links[b->n_links - 1].beta = f.beta;
     } else {
         b->links[b->n_links++] =
-            (chain_link){b->kernels->unary[f.kind], 1, {input}, f.alpha, f.beta};
+            (chain_link){b->kernels->unary[f.kind], 1, {input}, f.alpha, f.beta, false};
         b->cost += f.kind <= TERN_UNARY_LEAKY_RELU ? 2 : 12;
     }
     b->can_clamp = false;
@@ -135,7 +137,8 @@ static void add_unary(chain_builder *b, tern_unary f, int input)
 
 static void add_binary(chain_builder *b, tern_binary_kind kind, int x, int y)
 {
-    b->links[b->n_links++] = (chain_link){b->kernels->binary[kind], 2, {x, y}, -INFINITY, INFINITY};
+    b->links[b->n_links++] =
+        (chain_link){b->kernels->binary[kind], 2, {x, y}, -INFINITY, INFINITY, true};
     b->can_clamp = true;
     b->cost += kind == TERN_BINARY_POW ? 200 : 4;
 }
@@ -143,9 +146,11 @@ static void add_binary(chain_builder *b, tern_binary_kind kind, int x, int y)
 /* Adds at most two links and three operands. */
 static void add_node(chain_builder *b, const tern_node *node)
 {
-    if (node->op == &tern_op_unary) {
+    const bool on_floats = node->inputs[0]->type.dtype == TERN_FLOAT32;
+
+    if (on_floats && node->op == &tern_op_unary) {
         add_unary(b, *(const tern_unary *)node->attrs, operand_for(b, node->inputs[0]));
-    } else if (node->op == &tern_op_binary) {
+    } else if (on_floats) {
         const tern_binary_attrs *attrs = node->attrs;
         const int x = operand_for(b, node->inputs[0]);
 
@@ -154,7 +159,9 @@ static void add_node(chain_builder *b, const tern_node *node)
     } else {
         chain_link *link = &b->links[b->n_links++];
 
-        link->kernel = b->kernels->select[tern_dtype_size(node->outputs[0]->type.dtype)];
+        link->kernel = node->op == &tern_op_select
+                           ? b->kernels->select[tern_dtype_size(node->outputs[0]->type.dtype)]
+                           : tern_integer_kernel(node);
         link->n_inputs = node->n_inputs;
         for (int i = 0; i < node->n_inputs; i++)
             link->inputs[i] = operand_for(b, node->inputs[i]);
@@ -169,7 +176,7 @@ static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why
     const tern_map_kernels *kernels = TERN_SIMD_TABLE(tern_map, cpu);
     const char *missing = NULL;
 
-    if (node->op == &tern_op_select)
+    if (node->op == &tern_op_select || tern_integer_kernel(node))
         return true;
     if (node->op == &tern_op_unary) {
         const tern_unary *f = node->attrs;

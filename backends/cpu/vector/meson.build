@@ -6,6 +6,7 @@ lib_sources += files(
   'elementwise.c',
   'family.c',
   'gather.c',
+  'integers.c',
   'layer_norm.c',
   'nms.c',
   'non_zero.c',

@@ -68,6 +68,39 @@ START_TEST(binary_functions_take_a_scalar_on_either_side)
 }
 END_TEST
 
+START_TEST(sines_of_large_angles)
+{
+    for (tern_unary_kind kind = TERN_UNARY_SIN; kind <= TERN_UNARY_COS; kind++) {
+        check_node(&tern_op_unary, &(tern_unary){.kind = kind},
+                   (kernel_case){.inputs = {FLOATS(3000)},
+                                 .ranges = {{-8300, 8300}},
+                                 .tolerance = 1e-6,
+                                 .floor = 1e-6});
+    }
+}
+END_TEST
+
+START_TEST(indices_and_masks)
+{
+    for (tern_binary_kind kind = 0; kind < TERN_BINARY_COUNT; kind++) {
+        const bool logical = kind == TERN_BINARY_AND || kind == TERN_BINARY_OR;
+        const bool compares = kind >= TERN_BINARY_EQUAL;
+        const tern_dtype dtype = logical ? TERN_BOOL : _i % 2 ? TERN_INT32 : TERN_INT64;
+        const number_range range = {compares ? -2 : 0, compares ? 2 : 0};
+
+        if (logical || compares || (kind <= TERN_BINARY_MAX && kind != TERN_BINARY_DIV)) {
+            check_node(
+                &tern_op_binary, &(tern_binary_attrs){.kind = kind},
+                (kernel_case){.n_inputs = 2,
+                              .inputs = {TYPE_OF(dtype, 40, _i / 2 ? 1 : 11), TYPE_OF(dtype, 11)},
+                              .ranges = {range, range}});
+        }
+    }
+    check_node(&tern_op_unary, &(tern_unary){.kind = TERN_UNARY_NOT},
+               (kernel_case){.inputs = {TYPE_OF(TERN_BOOL, 5, 11)}});
+}
+END_TEST
+
 START_TEST(every_broadcast_pattern)
 {
     static const int64_t lengths[] = {1, 2, 3, 7, 8, 17};
@@ -214,7 +247,7 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
-    tcase_add_loop_test(tests, unary_functions_hold_over_their_range, 0, TERN_UNARY_ERF + 1);
+    tcase_add_loop_test(tests, unary_functions_hold_over_their_range, 0, TERN_UNARY_COS + 1);
     tcase_add_loop_test(tests, binary_functions_take_a_scalar_on_either_side, 0,
                         TERN_BINARY_POW + 1);
     tcase_add_loop_test(tests, binary_functions_take_a_scalar_on_either_side, TERN_BINARY_EQUAL,
@@ -223,6 +256,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, large_tensors_are_cut_into_tiles);
     tcase_add_loop_test(tests, chains_are_fused, 0, 4);
     tcase_add_test(tests, constant_powers);
+    tcase_add_test(tests, sines_of_large_angles);
+    tcase_add_loop_test(tests, indices_and_masks, 0, 4);
     tcase_add_loop_test(tests, select_of_every_size, 0, 5);
     tcase_add_test(tests, casts_are_exact);
 }

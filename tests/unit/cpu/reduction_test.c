@@ -21,6 +21,7 @@ START_TEST(reductions)
         check_node(&tern_op_reduce, &(tern_reduce_attrs){.kind = kind, .axes = 2}, c);
         check_node(&tern_op_reduce, &(tern_reduce_attrs){.kind = kind, .axes = 4}, c);
         check_node(&tern_op_reduce, &(tern_reduce_attrs){.kind = kind, .axes = 3}, c);
+        check_node(&tern_op_reduce, &(tern_reduce_attrs){.kind = kind, .axes = 5}, c);
     }
 }
 END_TEST
@@ -86,7 +87,8 @@ static void mask_some(int index, const tern_type *type, void *data, const void *
 START_TEST(softmaxes)
 {
     const tern_type types[] = {FLOATS(1, lengths[_i]), FLOATS(70, lengths[_i]),
-                               FLOATS(2, 9, lengths[_i]), FLOATS(3, 1000 * _i + 1)};
+                               FLOATS(2, 9, lengths[_i]), FLOATS(2, 130, 3),
+                               FLOATS(3, 1000 * _i + 1)};
 
     for (size_t i = 0; i < 2 * TERN_COUNT_OF(types); i++) {
         const bool logarithm = i % 2;

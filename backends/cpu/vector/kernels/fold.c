@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "backends/cpu/simd.h"
+#include "backends/cpu/vector/kernels/turn.h"
 
 /* Independent running results, to hide the latency of an addition. */
 #define CHAINS 4
@@ -66,12 +66,30 @@ TERN_INLINE vfloat fold_line(tern_reduce_kind kind, const float *x, int64_t coun
     return total;
 }
 
+TERN_INLINE void fold_short_rows(tern_reduce_kind kind, const tern_fold_task *t)
+{
+    vfloat turned[VF_LANES];
+
+    for (int64_t row = 0; row < t->count; row += VF_LANES) {
+        vfloat result = neutral(kind);
+
+        rows_to_lanes(t->from + row * t->length, t->count - row, t->length, turned, 1);
+        for (int64_t i = 0; i < t->length; i++)
+            result = combine(kind, result, turned[i]);
+        vf_store_upto(t->to + row, result * t->scale, t->count - row);
+    }
+}
+
 TERN_INLINE void fold_rows(tern_reduce_kind kind, const tern_fold_task *task)
 {
     const tern_fold_task t = *task;
     const int64_t whole = t.length / VF_LANES;
     const int left = (int)(t.length % VF_LANES);
 
+    if (t.length <= VF_LANES) {
+        fold_short_rows(kind, &t);
+        return;
+    }
     for (int64_t row = 0; row < t.count; row++) {
         const float *x = t.from + row * t.pitch;
         const vfloat tail =
@@ -205,9 +223,26 @@ static int64_t position_of(const float *x, int64_t length, float best, bool last
     return i;
 }
 
+static void arg_short_rows(const tern_arg_task *t)
+{
+    vfloat turned[SHORT_ROW];
+
+    for (int64_t row = 0; row < t->count; row += VF_LANES) {
+        const int64_t rows = tern_min(VF_LANES, t->count - row);
+
+        rows_to_lanes((const float *)t->from + row * t->length, rows, t->length, turned, 1);
+        arg_columns(&(tern_arg_task){turned, t->to + row, rows, t->length, VF_LANES, t->attrs});
+    }
+}
+
 static void arg_rows(const tern_arg_task *t)
 {
     const tern_fold_fn extreme = t->attrs->smallest ? min_rows : max_rows;
+
+    if (t->length <= SHORT_ROW) {
+        arg_short_rows(t);
+        return;
+    }
 
     for (int64_t row = 0; row < t->count; row++) {
         const float *x = (const float *)t->from + row * t->pitch;

@@ -10,7 +10,7 @@ typedef struct {
     float *to;
     int64_t count;
     int64_t length;
-    int64_t pitch; /* Between the input's rows. */
+    int64_t pitch; /* Between the input's rows; lines that are rows are dense. */
     float scale;   /* Of each result. */
 } tern_fold_task;
 

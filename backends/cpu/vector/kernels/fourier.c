@@ -2,7 +2,7 @@
  * order. A stage splits `stride` interleaved transforms of `length` into `radix` times as many. */
 #include "backends/cpu/vector/kernels/fourier.h"
 
-#include "backends/cpu/simd.h"
+#include "backends/cpu/vector/kernels/turn.h"
 
 typedef struct {
     vfloat re;
@@ -84,34 +84,6 @@ static void split(stage s, int64_t radix)
                 s.to[radix * p + k * s.stride + q] = turn(sum, root_at(s, k * p));
             }
         }
-    }
-}
-
-/* Element i of every row becomes vector number i * spacing. */
-static void rows_to_lanes(const float *from, int64_t rows, int64_t count, vfloat *to,
-                          int64_t spacing)
-{
-    for (int64_t i = 0; i < count; i += VF_LANES) {
-        vfloat tile[VF_LANES];
-
-        for (int row = 0; row < VF_LANES; row++)
-            tile[row] = row < rows ? vf_load_upto(from + row * count + i, count - i) : vf_zero();
-        vf_transpose(tile);
-        for (int k = 0; k < tern_min(VF_LANES, count - i); k++)
-            to[(i + k) * spacing] = tile[k];
-    }
-}
-
-static void lanes_to_rows(const vfloat *from, float scale, int64_t rows, int64_t count, float *to)
-{
-    for (int64_t i = 0; i < count; i += VF_LANES) {
-        vfloat tile[VF_LANES];
-
-        for (int k = 0; k < VF_LANES; k++)
-            tile[k] = i + k < count ? from[i + k] * scale : vf_zero();
-        vf_transpose(tile);
-        for (int row = 0; row < rows; row++)
-            vf_store_upto(to + row * count + i, tile[row], count - i);
     }
 }
 

@@ -22,6 +22,31 @@ TERN_INLINE vfloat softplus(vfloat x)
     return vf_fma(s, vf_polynomial(s * s, series, 7), vf_max(vf_zero(), x));
 }
 
+/* Takes away the nearest multiple of pi, or for the cosine an odd one of pi / 2, in four pieces
+ * whose products are exact. Large arguments go to the C library. */
+TERN_INLINE vfloat sine(vfloat x, bool cosine)
+{
+    static const float pi[] = {3.140625f, 9.670257568359375e-4f, 6.2771141529083251953e-7f,
+                               1.2154201256553420762e-10f};
+    static const float series[] = {-1.0f / 39916800, 1.0f / 362880, -1.0f / 5040,
+                                   1.0f / 120,       -1.0f / 6,     1.0f};
+
+    if (vmask_any(vf_less(vf_set(8192.0f), vf_abs(x)))) {
+        for (int i = 0; i < VF_LANES; i++)
+            x[i] = cosine ? cosf(x[i]) : sinf(x[i]);
+        return x;
+    }
+
+    const float offset = cosine ? 0.5f : 0;
+    const vfloat turns = vf_round(vf_fma(x, vf_set((float)M_1_PI), vf_set(offset)));
+    TERN_UNROLL
+    for (int i = 0; i < 4; i++)
+        x = vf_fma(turns - offset, vf_set(-pi[i]), x);
+
+    const vuint odd = (vuint)(turns + 0x1.8p23f) << 31;
+    return (vfloat)((vuint)(x * vf_polynomial(x * x, series, 6)) ^ odd);
+}
+
 TERN_INLINE vfloat apply_unary(tern_unary f, vfloat x)
 {
     switch (f.kind) {
@@ -56,6 +81,9 @@ TERN_INLINE vfloat apply_unary(tern_unary f, vfloat x)
         return vf_log(x);
     case TERN_UNARY_ERF:
         return vf_erf(x);
+    case TERN_UNARY_SIN:
+    case TERN_UNARY_COS:
+        return sine(x, f.kind == TERN_UNARY_COS);
     default:
         return vf_activate(f, x);
     }
@@ -258,6 +286,8 @@ KERNEL(map_reciprocal, map_unary, TERN_UNARY_RECIPROCAL)
 KERNEL(map_exp, map_unary, TERN_UNARY_EXP)
 KERNEL(map_log, map_unary, TERN_UNARY_LOG)
 KERNEL(map_erf, map_unary, TERN_UNARY_ERF)
+KERNEL(map_sin, map_unary, TERN_UNARY_SIN)
+KERNEL(map_cos, map_unary, TERN_UNARY_COS)
 KERNEL(map_add, map_binary, TERN_BINARY_ADD)
 KERNEL(map_sub, map_binary, TERN_BINARY_SUB)
 KERNEL(map_mul, map_binary, TERN_BINARY_MUL)
@@ -304,6 +334,8 @@ const tern_map_kernels TERN_AT_LEVEL(tern_map) = {
     .unary[TERN_UNARY_EXP] = map_exp,
     .unary[TERN_UNARY_LOG] = map_log,
     .unary[TERN_UNARY_ERF] = map_erf,
+    .unary[TERN_UNARY_SIN] = map_sin,
+    .unary[TERN_UNARY_COS] = map_cos,
     .binary[TERN_BINARY_ADD] = map_add,
     .binary[TERN_BINARY_SUB] = map_sub,
     .binary[TERN_BINARY_MUL] = map_mul,

@@ -135,6 +135,34 @@ TERN_INLINE void transpose(const tern_move_box *b, const char *from, char *to, i
     }
 }
 
+/* For 4-byte elements, where one side is shorter than a vector. It pays only with AVX-512's masks.
+ */
+TERN_INLINE void transpose_narrow(const tern_move_box *b, const char *from, char *to, int64_t size)
+{
+    for (int64_t r = 0; r < b->rows.count; r += VF_LANES) {
+        for (int64_t c = 0; c < b->columns.count; c += VF_LANES) {
+            const int rows = (int)tern_min(VF_LANES, b->rows.count - r);
+            const int columns = (int)tern_min(VF_LANES, b->columns.count - c);
+            vfloat tile[VF_LANES];
+
+            TERN_UNROLL
+            for (int i = 0; i < VF_LANES; i++)
+                tile[i] =
+                    i < columns
+                        ? vf_load_upto((const float *)(from + (c + i) * b->columns.from + r * size),
+                                       rows)
+                        : vf_zero();
+            vf_transpose(tile);
+            TERN_UNROLL
+            for (int i = 0; i < VF_LANES; i++) {
+                if (i < rows)
+                    vf_store_upto((float *)(to + (r + i) * b->rows.to + c * size), tile[i],
+                                  columns);
+            }
+        }
+    }
+}
+
 TERN_INLINE void zip_two(const tern_move_box *b, const char *from, char *to, int64_t size)
 {
     for (int64_t r = 0; r < b->rows.count; r = next_block(r, b->rows.count)) {
@@ -244,6 +272,8 @@ TERN_INLINE bool move_in_vectors(const tern_move_box *b, int64_t size)
         each_plane(unzip_three, b, size);
     else if (b->columns.from == 2 * size && columns > VF_LANES)
         each_plane(take_evens, b, size);
+    else if (crosses && size == 4 && VF_LANES > 8 && tern_min(rows, columns) >= 8)
+        each_plane(transpose_narrow, b, size);
     else
         return false;
     return true;

@@ -1,11 +1,12 @@
 #include "backends/cpu/vector/kernels/normalise.h"
 
 #include "backends/cpu/simd_math.h"
+#include "backends/cpu/vector/kernels/turn.h"
 
 /* Independent running results, to hide the latency of an addition. */
 #define CHAINS 4
-/* Rows up to this long are turned into columns, so that each lane works on a row of its own. */
-#define SHORT_ROW 12
+/* Columns up to this long are copied together first: their rows may all share a cache set. */
+#define SHORT_COLUMN 128
 /* A running sum takes this many elements before it joins the total. */
 #define STRETCH 2048
 
@@ -98,37 +99,39 @@ TERN_INLINE void softmax_lanes(const float *x, float *y, int64_t length, int64_t
                       lanes);
 }
 
-static void softmax_columns(const tern_softmax_task *t)
+static void softmax_vectors(vfloat *v, int64_t length, bool logarithm)
 {
-    const int left = (int)(t->count % VF_LANES);
-    const int64_t whole = t->count - left;
-
-    for (int64_t c = 0; c < whole; c += VF_LANES)
-        softmax_lanes(t->from + c, t->to + c, t->length, t->pitch, t->logarithm, VF_LANES);
-    if (left)
-        softmax_lanes(t->from + whole, t->to + whole, t->length, t->pitch, t->logarithm, left);
+    softmax_lanes((float *)v, (float *)v, length, VF_LANES, logarithm, VF_LANES);
 }
 
-static void softmax_short_rows(const tern_softmax_task *task)
+static void softmax_columns(const tern_softmax_task *task)
 {
-    enum {
-        BATCH = 64
-    };
     const tern_softmax_task t = *task;
-    float turned[SHORT_ROW * BATCH];
+    vfloat column[SHORT_COLUMN];
 
-    for (int64_t row = 0; row < t.count; row += BATCH) {
-        const int64_t count = tern_min(BATCH, t.count - row);
+    for (int64_t c = 0; c < t.count; c += VF_LANES) {
+        const int lanes = (int)tern_min(VF_LANES, t.count - c);
 
-        for (int64_t i = 0; i < t.length; i++) {
-            for (int64_t r = 0; r < count; r++)
-                turned[i * BATCH + r] = t.from[(row + r) * t.pitch + i];
+        if (t.length > SHORT_COLUMN) {
+            softmax_lanes(t.from + c, t.to + c, t.length, t.pitch, t.logarithm, lanes);
+            continue;
         }
-        softmax_columns(&(tern_softmax_task){turned, turned, count, t.length, BATCH, t.logarithm});
-        for (int64_t i = 0; i < t.length; i++) {
-            for (int64_t r = 0; r < count; r++)
-                t.to[(row + r) * t.pitch + i] = turned[i * BATCH + r];
-        }
+        for (int64_t i = 0; i < t.length; i++)
+            column[i] = vf_load_upto(t.from + i * t.pitch + c, lanes);
+        softmax_vectors(column, t.length, t.logarithm);
+        for (int64_t i = 0; i < t.length; i++)
+            vf_store_upto(t.to + i * t.pitch + c, column[i], lanes);
+    }
+}
+
+static void softmax_short_rows(const tern_softmax_task *t)
+{
+    vfloat turned[SHORT_ROW];
+
+    for (int64_t row = 0; row < t->count; row += VF_LANES) {
+        rows_to_lanes(t->from + row * t->length, t->count - row, t->length, turned, 1);
+        softmax_vectors(turned, t->length, t->logarithm);
+        lanes_to_rows(turned, 1, t->count - row, t->length, t->to + row * t->length);
     }
 }
 

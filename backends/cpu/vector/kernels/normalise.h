@@ -9,7 +9,7 @@ typedef struct {
     float *to;
     int64_t count;
     int64_t length;
-    int64_t pitch; /* Between the rows of both. */
+    int64_t pitch; /* Between the rows of both; lines that are rows are dense. */
     bool logarithm;
 } tern_softmax_task;
 
