@@ -7,6 +7,14 @@ api_generated += custom_target(
   command: [embed_bytes, '@INPUT@'],
   capture: true,
 )
+foreach name : ['page.html', 'page.css', 'page.js']
+  api_generated += custom_target(
+    input: 'web' / name,
+    output: name + '.inc',
+    command: [embed_bytes, '@INPUT@'],
+    capture: true,
+  )
+endforeach
 
 # Distributions backport this function, so nghttp2's version says nothing about it.
 nghttp2 = dependency('libnghttp2')
@@ -17,10 +25,12 @@ endif
 
 program_deps += [
   dependency('gnutls'),
+  dependency('libjpeg'),
   dependency('libmicrohttpd'),
   nghttp2,
   dependency('libprotobuf-c'),
   dependency('libuv'),
+  dependency('spng'),
   dependency('zlib'),
   declare_dependency(
     sources: api_generated,
@@ -58,6 +68,15 @@ program_sources += files(
   'http/pages.c',
   'http/router.c',
   'http/routes.c',
+  'image/answers.c',
+  'image/file.c',
+  'image/findings.c',
+  'image/jpeg.c',
+  'image/png.c',
+  'image/recipe.c',
+  'image/request.c',
+  'image/resize.c',
+  'image/tensor.c',
   'json/decimal.c',
   'json/message.c',
   'json/powers.c',
@@ -86,4 +105,5 @@ program_sources += files(
   'tfs/model_service.c',
   'tfs/rest.c',
   'tfs/rest_predict.c',
+  'web/web.c',
 )

@@ -16,6 +16,7 @@ typedef struct {
     int max_batch_size; /* 0 if requests are not merged. */
     int n_labels;       /* Class names, or 0. */
     const char *const *labels;
+    const struct tern_image_recipe *image;
 } tern_servable;
 
 typedef enum {

@@ -8,6 +8,7 @@
 
 enum {
     FILENAME_BYTES = sizeof((tern_model_settings *)NULL)->labels,
+    IMAGE_BYTES = sizeof((tern_model_settings *)NULL)->image,
     HELP_COLUMN = 30,
 };
 
@@ -125,6 +126,16 @@ static tern_status parse_filename(const char *text, char *out, tern_error *err)
     return TERN_OK;
 }
 
+/* Its meaning is checked when a model loads. */
+static tern_status keep_image(const char *text, char *out, tern_error *err)
+{
+    if (strlen(text) >= IMAGE_BYTES)
+        return tern_fail(err, TERN_INVALID, "is longer than %d characters", IMAGE_BYTES - 1);
+    memset(out, 0, IMAGE_BYTES);
+    snprintf(out, IMAGE_BYTES, "%s", text);
+    return TERN_OK;
+}
+
 static tern_status parse_choice(const char *text, const char *choices, int *out, tern_error *err)
 {
     const char *word = choices;
@@ -173,6 +184,8 @@ static tern_status parse_value(const tern_setting *row, void *field, tern_region
         return keep_text(region, text, field, err);
     case TERN_VALUE_FILENAME:
         return parse_filename(text, field, err);
+    case TERN_VALUE_IMAGE:
+        return keep_image(text, field, err);
     case TERN_VALUE_CHOICE:
         return parse_choice(text, row->placeholder, field, err);
     case TERN_VALUE_POLICY:

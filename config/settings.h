@@ -17,6 +17,7 @@ typedef struct {
     tern_version_labels version_labels;
     char model_file[256]; /* Empty: found by its name. */
     char labels[256];     /* Empty: labels.txt, if there is one. */
+    char image[512];      /* Empty, a preset's name or a JSON object. */
     bool batching;
     int64_t max_batch_size;
     int64_t batch_wait_ms;

@@ -81,6 +81,18 @@ static tern_status value_text(reader *in, json_t *value, const char **text, tern
     return TERN_OK;
 }
 
+static tern_status json_text(reader *in, const json_t *value, const char **text, tern_error *err)
+{
+    const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(9);
+    const size_t bytes = json_dumpb(value, NULL, 0, flags);
+    char *copy = tern_region_alloc(&in->scratch, bytes + 1, 1);
+
+    if (!copy || bytes == 0 || json_dumpb(value, copy, bytes, flags) != bytes)
+        return tern_no_memory(err);
+    *text = copy;
+    return TERN_OK;
+}
+
 static tern_status add_path(reader *in, const json_t *value, tern_error *err)
 {
     if (!json_is_string(value) || !*json_string_value(value))
@@ -134,7 +146,9 @@ static tern_status apply(reader *in, const char *key, json_t *value, tern_error 
     if (in->model && !tern_setting_is_per_model(name))
         return tern_fail(err, TERN_INVALID, "'%s' is a setting of the whole server, not of a model",
                          key);
-    if (value_text(in, value, &text, err) != TERN_OK)
+    if (strcmp(name, "image") == 0 && json_is_object(value))
+        TERN_TRY(json_text(in, value, &text, err));
+    else if (value_text(in, value, &text, err) != TERN_OK)
         return tern_wrap(err, TERN_INVALID, "%s", name);
     if (in->model)
         return tern_model_settings_set(in->model, name, text, err);

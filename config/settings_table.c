@@ -94,6 +94,8 @@ static const tern_setting model[] = {
      "The model's file in a version folder, if it holds several"},
     {"labels", MODEL(FILENAME, labels), "NAME", "",
      "The file of class names, if it is not labels.txt"},
+    {"image", MODEL(IMAGE, image), "PRESET", "",
+     "How to normalise photos: imagenet, caffe, -1..1, 0..1, 0..255 or a JSON object"},
     {"batching", MODEL(SWITCH, batching), NULL, "on",
      "Merge waiting requests where that is safe and pays"},
     {"max-batch-size", MODEL(POSITIVE, max_batch_size), "ROWS", "64",

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "config/flags.h"
+#include "daemon/photos.h"
 #include "parsers/common/npy.h"
 #include "runtime/base/numbers.h"
 
@@ -29,7 +30,7 @@ enum {
 
 static const tern_option_info shared_flags[SHARED_FLAGS] = {
     [FLAG_INPUT] = {"input", "[NAME=]FILE",
-                    "An input as .npy; unnamed ones go in the model's order"},
+                    "An input as .npy, JPEG or PNG; unnamed ones go in the model's order"},
     [FLAG_SIGNATURE] = {"signature", "NAME", "The signature to use, if not the first"},
     [FLAG_HELP] = {"help", NULL, "Show this text"},
 };
@@ -163,6 +164,8 @@ static tern_status split_input(const tern_subject *subject, const char *argument
 
 static tern_status read_input(tern_subject *subject, int index, const char *path, tern_error *err)
 {
+    if (tern_is_photo_file(path))
+        return tern_subject_read_photo(subject, index, path, err);
     TERN_TRY(tern_npy_read(path, &subject->inputs[index], err));
 
     const tern_status status =

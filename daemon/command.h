@@ -1,6 +1,7 @@
 /* What the commands that work on one model share: their flags, and loading the model and inputs. */
 #pragma once
 
+#include "api/image/tensor.h"
 #include "runtime/network.h"
 
 enum {
@@ -23,8 +24,9 @@ typedef struct {
     int n_inputs;
     int n_outputs;
     bool inputs_given;
-    tern_tensor **inputs;  /* NULL where none was given. */
-    tern_tensor **outputs; /* NULL until a run. */
+    tern_tensor **inputs;   /* NULL where none was given. */
+    tern_tensor **outputs;  /* NULL until a run. */
+    tern_image_frame frame; /* Zero unless an input was a photo. */
 } tern_subject;
 
 typedef struct {

@@ -5,6 +5,7 @@ program_sources += files(
   'describe.c',
   'inspect.c',
   'inspect_print.c',
+  'photos.c',
   'profile.c',
   'run.c',
 )

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/command.h"
+#include "daemon/photos.h"
 #include "parsers/common/npy.h"
 #include "runtime/base/numbers.h"
 #include "runtime/ops/elements.h"
@@ -87,6 +88,8 @@ static tern_status act(tern_subject *subject, void *user, tern_error *err)
         return tern_wrap(err, status, "%s", subject->path);
     for (int i = 0; i < subject->n_outputs; i++)
         print_summary(tern_signature_output(subject->signature, i), subject->outputs[i]);
+    if (tern_subject_print_findings(subject, err) != TERN_OK)
+        fprintf(stderr, "tern: no labels are shown: %s\n", err->text);
     return write_outputs(subject, **output_dir ? *output_dir : ".", err);
 }
 

@@ -28,6 +28,9 @@ struct tern_inference {
     int n_outputs;
     bool on_loop;      /* Decoding has to be brief. */
     bool needs_worker; /* It would not have been. */
+    /* If images came, where each row's photo lies in its tensor. */
+    const struct tern_image_frame *frames;
+    int64_t n_frames;
 };
 
 /* The body of a handler. */

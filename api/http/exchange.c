@@ -61,6 +61,11 @@ static void respond_with_reply(exchange *self)
         snprintf(length, sizeof length, "%zu", rest->reply_json_bytes);
         add_header(self, "Inference-Header-Content-Length", length);
     }
+    if (rest->reply_policy) {
+        add_header(self, "Content-Security-Policy", rest->reply_policy);
+        add_header(self, "X-Content-Type-Options", "nosniff");
+        add_header(self, "Cache-Control", "no-cache");
+    }
     add_header(self, "Content-Type", rest->reply_type ? rest->reply_type : "application/json");
 }
 

@@ -13,8 +13,9 @@ typedef struct {
     char *label;
     int64_t json_bytes; /* Inference-Header-Content-Length, or -1. */
 
-    const char *reply_type;  /* JSON if NULL. */
-    size_t reply_json_bytes; /* If not 0, binary tensors follow so many bytes of JSON. */
+    const char *reply_type;   /* JSON if NULL. */
+    const char *reply_policy; /* A web page's Content-Security-Policy. */
+    size_t reply_json_bytes;  /* If not 0, binary tensors follow so many bytes of JSON. */
 } tern_rest_call;
 
 static inline tern_rest_call *tern_rest_of(tern_call *call)

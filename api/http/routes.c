@@ -3,6 +3,7 @@
 #include "api/http/pages.h"
 #include "api/oip/rest.h"
 #include "api/tfs/rest.h"
+#include "api/web/web.h"
 
 #define GET "GET"
 #define POST "POST"
@@ -59,6 +60,11 @@ static const tern_route routes[] = {
     {GET, "/v2/health/ready", tern_page_ready, TERN_CLEARANCE_NONE, .monitoring = true},
     {GET, "/metrics", tern_page_metrics, .monitoring = true},
     {GET, "/openapi.json", .handler = tern_page_openapi},
+
+    {GET, "/", tern_web_page, .clearance = TERN_CLEARANCE_NONE},
+    {GET, "/page/style.css", tern_web_style, .clearance = TERN_CLEARANCE_NONE},
+    {GET, "/page/script.js", tern_web_script, .clearance = TERN_CLEARANCE_NONE},
+    {GET, "/page/state", .handler = tern_web_state},
 };
 
 const tern_route *tern_route_at(size_t index)

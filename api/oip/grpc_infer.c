@@ -3,6 +3,7 @@
 #include "api/core/typed_list.h"
 #include "api/core/utf8.h"
 #include "api/grpc/methods.h"
+#include "api/image/request.h"
 #include "api/oip/infer.h"
 
 #define REQUEST_TYPE (&inference__model_infer_request__descriptor)
@@ -89,6 +90,25 @@ static tern_status set_from_raw(grpc_inference *self, const Inference__InferTens
     return tern_inference_set_input(&self->oip.inference, index, type, raw->data, raw->len, err);
 }
 
+static tern_status read_images(grpc_inference *self, const Inference__InferTensor *input, int index,
+                               tern_error *err)
+{
+    tern_inference *inference = &self->oip.inference;
+    const Inference__InferTensorContents *contents = input->contents;
+    tern_image_list images = {0};
+
+    if (self->raw_used < self->request->n_raw_input_contents) {
+        const ProtobufCBinaryData *raw = &self->request->raw_input_contents[self->raw_used++];
+
+        TERN_TRY(tern_images_add_packed(inference, &images, raw->data, raw->len, err));
+    }
+    for (size_t i = 0; contents && i < contents->n_bytes_contents; i++)
+        TERN_TRY(tern_images_add(inference, &images, contents->bytes_contents[i].data,
+                                 contents->bytes_contents[i].len, err));
+    TERN_TRY(tern_images_check_shape(&images, input->n_shape, input->shape, err));
+    return tern_images_set_input(inference, index, &images, err);
+}
+
 /* Every input is read here. */
 static tern_status read_input(grpc_inference *self, const Inference__InferTensor *input,
                               tern_error *err)
@@ -99,6 +119,9 @@ static tern_status read_input(grpc_inference *self, const Inference__InferTensor
 
     TERN_TRY(tern_inference_find_input(&self->oip.inference, input->name, &index, err));
     TERN_TRY(read_parameters(input->parameters, input->n_parameters, &parameters, err));
+    if (strcmp(input->datatype, "BYTES") == 0 && !parameters.region &&
+        tern_takes_images(&self->oip.inference, index))
+        return read_images(self, input, index, err);
     TERN_TRY(tern_oip_declare_input(&self->oip, index, input->datatype, input->n_shape,
                                     input->shape, &type, err));
     if (parameters.region)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "api/image/request.h"
 #include "api/json/tensor_reader.h"
 
 /* The request's parameters are looked for on the loop. No real request has so many names. */
@@ -109,6 +110,14 @@ static tern_status read_data(item *input, int index, size_t bytes, tern_json *js
     return status == TERN_OK ? TERN_OK : tern_wrap(err, status, "input '%s'", input->name);
 }
 
+/* Images are strings or objects. */
+static bool may_be_images(tern_json data)
+{
+    for (int depth = 0; depth < TERN_MAX_RANK; depth++)
+        tern_json_take(&data, '[');
+    return tern_json_peek(&data) == '"' || tern_json_peek(&data) == '{';
+}
+
 /* The name gives the element type. Data that comes before it is passed over, and read later. */
 static tern_status meet_data(item *input, tern_json *json, tern_error *err)
 {
@@ -118,7 +127,7 @@ static tern_status meet_data(item *input, tern_json *json, tern_error *err)
     if (input->data.at)
         return tern_fail(err, TERN_INVALID, "an input has 'data' twice");
     input->data = *json;
-    if (!input->name)
+    if (!input->name || may_be_images(*json))
         return tern_json_skip(json, err);
     if (*input->datatype && input->has_shape) {
         TERN_TRY(declare(input, &index, &type, err));
@@ -175,11 +184,10 @@ static tern_status set_from_json(item *input, int index, const tern_type *type, 
                                     data->length, err);
 }
 
-static tern_status set_from_body(rest_inference *self, int index, const tern_type *type,
-                                 size_t bytes, tern_error *err)
+static tern_status take_binary(rest_inference *self, int index, size_t bytes, const char **data,
+                               tern_error *err)
 {
     tern_inference *inference = &self->oip.inference;
-    const char *data = tern_call_body(inference->call) + self->binary_position;
     const size_t left = tern_call_body_bytes(inference->call) - self->binary_position;
 
     if (bytes > left)
@@ -187,8 +195,43 @@ static tern_status set_from_body(rest_inference *self, int index, const tern_typ
                          "input '%.200s': binary_data_size is %zu, but only %zu bytes are left "
                          "after the JSON (Inference-Header-Content-Length)",
                          tern_inference_input(inference, index)->name, bytes, left);
+    *data = tern_call_body(inference->call) + self->binary_position;
     self->binary_position += bytes;
-    return tern_inference_set_input(inference, index, type, data, bytes, err);
+    return TERN_OK;
+}
+
+static tern_status set_from_body(rest_inference *self, int index, const tern_type *type,
+                                 size_t bytes, tern_error *err)
+{
+    const char *data;
+
+    TERN_TRY(take_binary(self, index, bytes, &data, err));
+    return tern_inference_set_input(&self->oip.inference, index, type, data, bytes, err);
+}
+
+static bool has_images(const item *input, int *index)
+{
+    const tern_inference *inference = &input->self->oip.inference;
+
+    return strcmp(input->datatype, "BYTES") == 0 && input->name &&
+           !input->parameters.values.region &&
+           tern_inference_find_input(inference, input->name, index, NULL) == TERN_OK &&
+           tern_takes_images(inference, *index);
+}
+
+static tern_status read_images(item *input, int index, tern_error *err)
+{
+    tern_inference *inference = &input->self->oip.inference;
+    const size_t bytes = (size_t)input->parameters.values.binary_bytes;
+    tern_image_list images = {0};
+    const char *data;
+
+    TERN_TRY(take_binary(input->self, index, bytes, &data, err));
+    TERN_TRY(tern_images_add_packed(inference, &images, data, bytes, err));
+    if (input->data.at)
+        TERN_TRY(tern_images_add_json(inference, &images, &input->data, err));
+    TERN_TRY(tern_images_check_shape(&images, input->rank, input->dims, err));
+    return tern_images_set_input(inference, index, &images, err);
 }
 
 /* Every input of a JSON body is read here. */
@@ -202,6 +245,8 @@ static tern_status read_input(void *user, tern_json *json, const char *key, tern
 
     (void)key;
     TERN_TRY(tern_json_object(json, read_input_member, &input, err));
+    if (has_images(&input, &index))
+        return read_images(&input, index, err);
     TERN_TRY(declare(&input, &index, &type, err));
     if (!!input.data.at + parameters->has_binary_bytes + !!parameters->region != 1)
         return tern_fail(err, TERN_INVALID,

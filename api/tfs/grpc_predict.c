@@ -1,6 +1,7 @@
 /* Predict over gRPC: TensorProto to tensors and back. */
 #include "api/core/dtypes.h"
 #include "api/core/typed_list.h"
+#include "api/image/request.h"
 #include "api/tfs/tfs.h"
 
 #define REQUEST_TYPE (&tensorflow__serving__predict_request__descriptor)
@@ -63,6 +64,22 @@ static tern_status read_type(const tensor_proto *proto, tern_type *out, tern_err
     return tern_wire_type(dtype, rank, dims, out, err);
 }
 
+static tern_status read_images(tern_inference *inference, int index, const tensor_proto *proto,
+                               tern_error *err)
+{
+    const size_t rank = proto->tensor_shape ? proto->tensor_shape->n_dim : 0;
+    int64_t dims[TERN_MAX_RANK];
+    tern_image_list images = {0};
+
+    for (size_t i = 0; i < rank && i < TERN_MAX_RANK; i++)
+        dims[i] = proto->tensor_shape->dim[i]->size;
+    for (size_t i = 0; i < proto->n_string_val; i++)
+        TERN_TRY(tern_images_add(inference, &images, proto->string_val[i].data,
+                                 proto->string_val[i].len, err));
+    TERN_TRY(tern_images_check_shape(&images, rank, dims, err));
+    return tern_images_set_input(inference, index, &images, err);
+}
+
 /* Every input is read here. */
 static tern_status read_input(tern_inference *inference, const char *name,
                               const tensor_proto *proto, tern_error *err)
@@ -73,6 +90,8 @@ static tern_status read_input(tern_inference *inference, const char *name,
     TERN_TRY(tern_inference_find_input(inference, name, &index, err));
     if (!proto)
         return tern_fail(err, TERN_INVALID, "input '%.200s' has no tensor", name);
+    if (proto->dtype == TENSORFLOW__DATA_TYPE__DT_STRING && tern_takes_images(inference, index))
+        return read_images(inference, index, proto, err);
     if (read_type(proto, &type, err) != TERN_OK)
         return tern_wrap(err, TERN_INVALID, "input '%s'", name);
     TERN_TRY(tern_inference_check_input(inference, index, &type, err));

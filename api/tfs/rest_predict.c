@@ -1,7 +1,10 @@
-/* :predict, in row form ("instances") and in columnar form ("inputs"). */
+/* :predict, in row form ("instances") and in columnar form ("inputs"), or with an image as its
+ * body. */
 #include <inttypes.h>
 
 #include "api/core/inference.h"
+#include "api/image/answers.h"
+#include "api/image/request.h"
 #include "api/json/tensor_reader.h"
 #include "api/json/writer.h"
 #include "api/tfs/rest.h"
@@ -9,6 +12,9 @@
 typedef struct {
     tern_inference inference;
     tern_tensor_reader *readers; /* One for each input. */
+    tern_image_list *images;     /* Likewise. */
+    tern_selection selection;
+    bool is_image; /* The whole body. */
     bool has_tensors;
     bool in_rows;
     bool named;
@@ -22,6 +28,7 @@ static tern_status address(tern_inference *inference, tern_error *err)
 
     inference->spec.name = rest->name;
     inference->spec.label = *rest->label ? rest->label : NULL;
+    TERN_TRY(tern_answers_read_query(inference->call, &((prediction *)inference)->selection, err));
     return tern_parse_version(rest->version, &inference->spec.version, err);
 }
 
@@ -35,6 +42,22 @@ static int64_t rows_of(const tern_tensor_reader *reader)
     return is_started(reader) ? reader->type.dims[0] : 0;
 }
 
+/* The input's reader counts the images as its rows. */
+static tern_status read_images(prediction *self, int index, tern_json *json, tern_error *err)
+{
+    tern_tensor_reader *reader = &self->readers[index];
+    tern_image_list *images = &self->images[index];
+
+    if (rows_of(reader) != images->count || !tern_json_is_b64(*json, true))
+        return tern_fail(err, TERN_INVALID, "either every instance is an image, or none");
+    TERN_TRY(tern_images_add_json(&self->inference, images, json, err));
+    if (self->in_rows && images->count != self->instances + 1)
+        return tern_fail(err, TERN_INVALID, "an instance can have only one image");
+    reader->type.rank = 1;
+    reader->type.dims[0] = images->count;
+    return TERN_OK;
+}
+
 /* Every tensor, or row of one, is read here. */
 static tern_status read_input(prediction *self, int index, tern_json *json, tern_error *err)
 {
@@ -44,8 +67,13 @@ static tern_status read_input(prediction *self, int index, tern_json *json, tern
     if (self->in_rows ? rows_of(reader) > self->instances : is_started(reader))
         return tern_fail(err, TERN_INVALID, "input '%.200s' is given twice", name);
 
-    const tern_status status = self->in_rows ? tern_tensor_reader_read_row(reader, json, err)
-                                             : tern_tensor_reader_read(reader, json, err);
+    tern_status status;
+    if (self->images[index].count > 0 || tern_json_is_b64(*json, true))
+        status = read_images(self, index, json, err);
+    else if (self->in_rows)
+        status = tern_tensor_reader_read_row(reader, json, err);
+    else
+        status = tern_tensor_reader_read(reader, json, err);
     return status == TERN_OK ? TERN_OK : tern_wrap(err, status, "input '%s'", name);
 }
 
@@ -81,7 +109,7 @@ static tern_status read_instance(void *user, tern_json *json, const char *key, t
 
     (void)key;
     if (self->instances == 0)
-        self->named = tern_json_peek(json) == '{';
+        self->named = tern_json_peek(json) == '{' && !tern_json_is_b64(*json, false);
     if (self->named)
         TERN_TRY(tern_json_object(json, read_named_input, self, err));
     else
@@ -131,7 +159,7 @@ static tern_status read_member(void *user, tern_json *json, const char *key, ter
     self->in_rows = in_rows;
     if (in_rows)
         return tern_json_array(json, read_instance, self, err);
-    if (tern_json_peek(json) == '{')
+    if (tern_json_peek(json) == '{' && !tern_json_is_b64(*json, false))
         return tern_json_object(json, read_named_input, self, err);
     return read_only_input(self, json, err);
 }
@@ -153,7 +181,8 @@ static tern_status create_readers(prediction *self, tern_error *err)
     tern_inference *inference = &self->inference;
 
     self->readers = tern_call_alloc(inference->call, inference->n_inputs, sizeof *self->readers);
-    if (!self->readers)
+    self->images = tern_call_alloc(inference->call, inference->n_inputs, sizeof *self->images);
+    if (!self->readers || !self->images)
         return tern_call_no_memory(inference->call, err);
     for (int i = 0; i < inference->n_inputs; i++) {
         tern_buffer *data = tern_call_buffer(inference->call);
@@ -178,6 +207,10 @@ static tern_status set_inputs(prediction *self, tern_error *err)
             return tern_inference_find_input(inference, self->ignored_key, &index, err);
         if (!is_started(reader))
             continue;
+        if (self->images[i].count > 0) {
+            TERN_TRY(tern_images_set_input(inference, i, &self->images[i], err));
+            continue;
+        }
         TERN_TRY(tern_inference_check_input(inference, i, &reader->type, err));
         TERN_TRY(tern_inference_set_input(inference, i, &reader->type, reader->data->data,
                                           reader->data->length, err));
@@ -185,11 +218,33 @@ static tern_status set_inputs(prediction *self, tern_error *err)
     return TERN_OK;
 }
 
+static tern_status read_image_body(prediction *self, tern_error *err)
+{
+    tern_inference *inference = &self->inference;
+    tern_image_list image = {0};
+
+    TERN_TRY(tern_inference_select(inference, NULL, err));
+    if (inference->n_inputs != 1)
+        return tern_fail(err, TERN_INVALID,
+                         "the model has %d inputs, so an image must come as {\"b64\": ...} under "
+                         "its input's name",
+                         inference->n_inputs);
+    TERN_TRY(tern_images_add(inference, &image, tern_call_body(inference->call),
+                             tern_call_body_bytes(inference->call), err));
+    return tern_images_set_input(inference, 0, &image, err);
+}
+
 static tern_status decode(tern_inference *inference, tern_error *err)
 {
     prediction *self = (prediction *)inference;
     tern_json json;
 
+    self->has_tensors = false;
+    self->instances = 0;
+    self->is_image =
+        tern_is_image(tern_call_body(inference->call), tern_call_body_bytes(inference->call));
+    if (self->is_image)
+        return read_image_body(self, err);
     TERN_TRY(tern_rest_open_json(inference->call, &json, err));
     TERN_TRY(select_signature(inference, &json, err));
     TERN_TRY(create_readers(self, err));
@@ -256,8 +311,17 @@ static void put_outputs(const tern_inference *inference, char *const *keys, int6
 
 static tern_status encode(tern_inference *inference, tern_error *err)
 {
-    const prediction *self = (prediction *)inference;
+    prediction *self = (prediction *)inference;
     tern_call *call = inference->call;
+
+    if (self->selection.top > 0)
+        return tern_answers_write(inference, self->selection, err);
+    /* An image is one instance, if the outputs allow that form. */
+    if (self->is_image) {
+        self->in_rows = true;
+        self->in_rows = check_outputs(self, NULL) == TERN_OK;
+    }
+
     char **keys = tern_call_alloc(call, inference->n_outputs, sizeof *keys);
 
     if (!keys)

@@ -6,6 +6,7 @@
 #include "api/log.h"
 #include "config/bundled.h"
 #include "config/text_file.h"
+#include "daemon/photos.h"
 #include "daemon/repository/trial.h"
 
 static tern_status load_network(tern_instance *instance, const tern_load_order *order,
@@ -32,6 +33,8 @@ static tern_status load_labels(tern_instance *instance, const tern_found_version
         char *text = tern_region_text(region, tern_bundled_labels.data, tern_bundled_labels.bytes);
 
         TERN_TRY(text ? tern_lines_split(region, text, &labels, err) : tern_no_memory(err));
+    } else {
+        TERN_TRY(tern_embedded_labels(region, instance->servable.network, &labels, err));
     }
     instance->servable.n_labels = labels.count;
     instance->servable.labels = labels.lines;
@@ -96,8 +99,11 @@ static tern_status fill(tern_instance *instance, const tern_load_order *order, t
     if (!servable->name)
         return tern_no_memory(err);
 
-    TERN_TRY(load_labels(instance, order->version, err));
     TERN_TRY(load_network(instance, order, err));
+    TERN_TRY(load_labels(instance, order->version, err));
+    TERN_TRY(
+        tern_image_recipe_make(instance->settings.image, servable->network, &instance->image, err));
+    servable->image = &instance->image;
     TERN_TRY(try_out(instance, order, err));
     servable->max_batch_size = max_batch_size(instance);
     instance->queue = tern_queue_create(order->runtime, order->mailbox, &instance->settings);

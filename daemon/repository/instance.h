@@ -2,6 +2,7 @@
  * a new instance takes over while the old one drains. */
 #pragma once
 
+#include "api/image/recipe.h"
 #include "daemon/repository/catalog.h"
 #include "daemon/schedule/queue.h"
 
@@ -9,6 +10,7 @@ typedef struct tern_instance {
     tern_servable servable; /* First, so that a servable leads back here. */
     tern_queue *queue;
     tern_model_settings settings;
+    tern_image_recipe image;
     tern_key identity;
     bool proven; /* Its trial run succeeded. */
     tern_region region;

@@ -14,6 +14,7 @@ lib_sources += files(
   'builtins/signals.c',
   'builtins/slicing.c',
   'control.c',
+  'metadata.c',
   'opcodes.c',
   'parser.c',
   'reader.c',

@@ -1,0 +1,33 @@
+/* Images in a request, for the codecs' `decode`: they collect an input's files, then set it. */
+#pragma once
+
+#include "api/core/inference.h"
+#include "api/json/reader.h"
+
+/* Zeroed, it has no images. Its memory is the call's. */
+typedef struct {
+    tern_buffer *files;
+    int64_t count;
+} tern_image_list;
+
+/* Whether input `index` has the shape of images. */
+bool tern_takes_images(const tern_inference *inference, int index);
+/* Whether {"b64": "..."} comes next, or with `in_lists` a list that starts with one. */
+bool tern_json_is_b64(tern_json json, bool in_lists);
+
+/* The bytes must last as long as the handler. On the loop, these ask for a worker instead. */
+TERN_MUST_USE tern_status tern_images_add(tern_inference *inference, tern_image_list *list,
+                                          const void *data, size_t bytes, tern_error *err);
+/* Adds files that each follow their length in four bytes, as in a binary BYTES tensor. */
+TERN_MUST_USE tern_status tern_images_add_packed(tern_inference *inference, tern_image_list *list,
+                                                 const void *data, size_t bytes, tern_error *err);
+/* Adds base64 text, {"b64": text}, or lists of them. */
+TERN_MUST_USE tern_status tern_images_add_json(tern_inference *inference, tern_image_list *list,
+                                               tern_json *json, tern_error *err);
+
+/* Fails unless a shape on the wire has one element for each image. */
+TERN_MUST_USE tern_status tern_images_check_shape(const tern_image_list *list, size_t rank,
+                                                  const int64_t *dims, tern_error *err);
+/* Decodes the images into input `index`, one in each row. */
+TERN_MUST_USE tern_status tern_images_set_input(tern_inference *inference, int index,
+                                                const tern_image_list *list, tern_error *err);

@@ -1,0 +1,137 @@
+#include "api/web/web.h"
+
+#include <inttypes.h>
+
+#include "api/image/findings.h"
+#include "api/json/writer.h"
+
+#define POLICY                                                                                     \
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "                \
+    "img-src blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "           \
+    "require-trusted-types-for 'script'"
+
+static const unsigned char page[] = {
+#include "api/page.html.inc"
+};
+
+static const unsigned char style[] = {
+#include "api/page.css.inc"
+};
+
+static const unsigned char script[] = {
+#include "api/page.js.inc"
+};
+
+static tern_status check_switch(const tern_call *call, tern_error *err)
+{
+    if (!call->api->settings.web_page)
+        return tern_fail(err, TERN_NOT_FOUND, "the web page is switched off (web-page)");
+    return TERN_OK;
+}
+
+static tern_status send_file(tern_call *call, const char *type, const void *data, size_t bytes,
+                             tern_error *err)
+{
+    TERN_TRY(check_switch(call, err));
+    tern_rest_of(call)->reply_type = type;
+    tern_rest_of(call)->reply_policy = POLICY;
+    tern_buffer_append(&call->reply, data, bytes);
+    return TERN_OK;
+}
+
+tern_status tern_web_page(tern_call *call, tern_error *err)
+{
+    return send_file(call, "text/html; charset=utf-8", page, sizeof page, err);
+}
+
+tern_status tern_web_style(tern_call *call, tern_error *err)
+{
+    return send_file(call, "text/css; charset=utf-8", style, sizeof style, err);
+}
+
+tern_status tern_web_script(tern_call *call, tern_error *err)
+{
+    return send_file(call, "text/javascript; charset=utf-8", script, sizeof script, err);
+}
+
+static void put_text(tern_buffer *out, const char *key, const char *text)
+{
+    tern_json_put_key(out, key);
+    tern_json_put_string(out, text);
+}
+
+static void put_number(tern_buffer *out, const char *key, int64_t number)
+{
+    tern_json_put_key(out, key);
+    tern_buffer_format(out, "%" PRId64, number);
+}
+
+static void put_bindings(tern_buffer *out, const char *key, const tern_signature *signature,
+                         int count, const tern_binding *(*binding_at)(const tern_signature *, int))
+{
+    tern_json_put_key(out, key);
+    tern_buffer_text(out, "[");
+    for (int i = 0; i < count; i++) {
+        const tern_binding *binding = binding_at(signature, i);
+
+        tern_json_put_comma(out);
+        tern_buffer_text(out, "{");
+        put_text(out, "name", binding->name);
+        put_text(out, "type", tern_type_format(&binding->type).text);
+        tern_buffer_text(out, "}");
+    }
+    tern_buffer_text(out, "]");
+}
+
+static void put_servable(tern_buffer *out, const tern_servable *servable)
+{
+    const tern_signature *signature = tern_network_signature(servable->network, 0);
+    const int n_inputs = tern_signature_input_count(signature);
+    int parts[TERN_DETECTOR_PARTS];
+    tern_image_axes axes;
+
+    put_text(out, "format", tern_network_model(servable->network)->format);
+    put_text(out, "backends", tern_network_backends(servable->network));
+    put_number(out, "labels", servable->n_labels);
+    put_number(out, "detects", tern_find_detector(servable->network, signature, parts));
+    put_number(out, "photos",
+               n_inputs == 1 &&
+                   tern_image_find_axes(&tern_signature_input(signature, 0)->type, &axes));
+    put_bindings(out, "inputs", signature, n_inputs, tern_signature_input);
+    put_bindings(out, "outputs", signature, tern_signature_output_count(signature),
+                 tern_signature_output);
+}
+
+static void put_version(void *user, const tern_version_info *info)
+{
+    static const char *const states[] = {
+        [TERN_VERSION_LOADING] = "loading",
+        [TERN_VERSION_AVAILABLE] = "ready",
+        [TERN_VERSION_UNLOADING] = "unloading",
+        [TERN_VERSION_ENDED] = "unloaded",
+    };
+    const bool has_failed = info->state == TERN_VERSION_ENDED && info->status != TERN_OK;
+    tern_buffer *out = user;
+
+    tern_json_put_comma(out);
+    tern_buffer_text(out, "{");
+    put_text(out, "name", info->name);
+    put_number(out, "version", info->version);
+    put_text(out, "state", has_failed ? "failed" : states[info->state]);
+    put_text(out, "reason", info->reason);
+    put_number(out, "requests", (int64_t)info->statistics.success.count);
+    put_number(out, "ns", (int64_t)info->statistics.success.ns);
+    put_number(out, "queue", info->statistics.queue_depth);
+    if (info->servable)
+        put_servable(out, info->servable);
+    tern_buffer_text(out, "}");
+}
+
+tern_status tern_web_state(tern_call *call, tern_error *err)
+{
+    TERN_TRY(check_switch(call, err));
+    tern_buffer_text(&call->reply, "{\"tern\":\"" TERN_VERSION "\",\"versions\":[");
+    tern_service_visit(call->api->service, NULL, put_version, &call->reply);
+    tern_buffer_text(&call->reply, "]}\n");
+    return TERN_OK;
+}

@@ -1,0 +1,157 @@
+#include "parsers/tflite/metadata.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "parsers/common/flatbuffer.h"
+
+/* Slots, by table. */
+enum {
+    MODEL_SUBGRAPHS = 3,
+    SUBGRAPH_INPUTS = 2,
+    SUBGRAPH_OUTPUTS = 3,
+    TENSOR_STEPS = 4,
+    TENSOR_FILES = 6,
+    STEP_KIND = 0,
+    STEP_OPTIONS = 1,
+    NORMALISATION_MEAN = 0,
+    NORMALISATION_STD = 1,
+    FILE_NAME = 0,
+    FILE_KIND = 2,
+};
+enum {
+    KIND_NORMALISATION = 1,
+    KIND_AXIS_LABELS = 2,
+    KIND_VALUE_LABELS = 3,
+    /* Tables may be shared, so a small file can list very many. */
+    MAX_ITEMS = 16,
+};
+/* Offsets in a zip archive's end record, directory entries and member headers. */
+enum {
+    END_DIRECTORY = 16,
+    END_BYTES = 22,
+    ENTRY_METHOD = 10,
+    ENTRY_SIZE = 20,
+    ENTRY_LENGTHS = 28,
+    ENTRY_MEMBER = 42,
+    ENTRY_BYTES = 46,
+    MEMBER_LENGTHS = 26,
+    MEMBER_BYTES = 30,
+};
+
+static const tern_attachment *find_attachment(const tern_model *model, const char *name)
+{
+    const tern_attachment *each = model->attachments;
+
+    while (each && strcmp(each->name, name) != 0)
+        each = each->next;
+    return each;
+}
+
+/* One number stands for all three channels. */
+static bool read_channels(tern_fb_table options, int slot, float out[3])
+{
+    const tern_fb_vector values = tern_fb_array(options, slot, sizeof(float));
+
+    if (values.count != 1 && values.count != 3)
+        return false;
+    for (size_t i = 0; i < 3; i++) {
+        out[i] = tern_fb_float_at(values, i % values.count);
+        if (!isfinite(out[i]) || (slot == NORMALISATION_STD && out[i] == 0))
+            return false;
+    }
+    return true;
+}
+
+static bool read_normalisation(tern_fb_table tensor, tern_tflite_metadata *out)
+{
+    const tern_fb_vector steps = tern_fb_tables(tensor, TENSOR_STEPS);
+
+    for (size_t i = 0; i < steps.count && i < MAX_ITEMS; i++) {
+        const tern_fb_table step = tern_fb_table_at(steps, i);
+
+        if (tern_fb_uint(step, STEP_KIND, 1, 0) != KIND_NORMALISATION)
+            continue;
+
+        const tern_fb_table options = tern_fb_child(step, STEP_OPTIONS);
+        return read_channels(options, NORMALISATION_MEAN, out->mean) &&
+               read_channels(options, NORMALISATION_STD, out->std);
+    }
+    return false;
+}
+
+/* 0 outside the archive. */
+static uint64_t load(const tern_attachment *zip, uint64_t at, size_t bytes)
+{
+    uint32_t number = 0;
+
+    if (at + bytes <= zip->bytes)
+        memcpy(&number, (const char *)zip->data + at, bytes);
+    return number;
+}
+
+/* TFLite's tools store members uncompressed, and read no others. */
+static void read_member(const tern_attachment *zip, uint64_t entry, tern_tflite_metadata *out)
+{
+    const uint64_t member = load(zip, entry + ENTRY_MEMBER, 4);
+    const uint64_t bytes = load(zip, entry + ENTRY_SIZE, 4);
+    const uint64_t start = member + MEMBER_BYTES + load(zip, member + MEMBER_LENGTHS, 2) +
+                           load(zip, member + MEMBER_LENGTHS + 2, 2);
+
+    if (load(zip, entry + ENTRY_METHOD, 2) != 0 || start + bytes > zip->bytes)
+        return;
+    out->labels = (const char *)zip->data + start;
+    out->labels_bytes = bytes;
+}
+
+static void find_member(const tern_attachment *zip, tern_fb_vector name, tern_tflite_metadata *out)
+{
+    uint64_t entry = load(zip, zip->bytes - END_BYTES + END_DIRECTORY, 4);
+
+    while (entry + ENTRY_BYTES + name.count <= zip->bytes) {
+        const uint64_t name_bytes = load(zip, entry + ENTRY_LENGTHS, 2);
+
+        if (name_bytes == name.count &&
+            memcmp((const char *)zip->data + entry + ENTRY_BYTES, name.data, name.count) == 0) {
+            read_member(zip, entry, out);
+            return;
+        }
+        entry += ENTRY_BYTES + name_bytes + load(zip, entry + ENTRY_LENGTHS + 2, 2) +
+                 load(zip, entry + ENTRY_LENGTHS + 4, 2);
+    }
+}
+
+static void read_labels(tern_fb_table tensor, const tern_attachment *zip, tern_tflite_metadata *out)
+{
+    const tern_fb_vector files = tern_fb_tables(tensor, TENSOR_FILES);
+
+    for (size_t i = 0; i < files.count && i < MAX_ITEMS && !out->labels; i++) {
+        const tern_fb_table file = tern_fb_table_at(files, i);
+        const uint64_t kind = tern_fb_uint(file, FILE_KIND, 1, 0);
+
+        if (kind == KIND_AXIS_LABELS || kind == KIND_VALUE_LABELS)
+            find_member(zip, tern_fb_string(file, FILE_NAME), out);
+    }
+}
+
+tern_tflite_metadata tern_tflite_read_metadata(const tern_model *model)
+{
+    const tern_attachment *source = find_attachment(model, "TFLITE_METADATA");
+    const tern_attachment *zip = find_attachment(model, "associated_files.zip");
+    tern_tflite_metadata found = {0};
+
+    if (!source || !tern_fb_has_identifier(source->data, source->bytes, "M001"))
+        return found;
+
+    tern_flatbuffer buffer = {.data = source->data, .bytes = source->bytes};
+    const tern_fb_table subgraph =
+        tern_fb_table_at(tern_fb_tables(tern_fb_root(&buffer), MODEL_SUBGRAPHS), 0);
+    const tern_fb_vector inputs = tern_fb_tables(subgraph, SUBGRAPH_INPUTS);
+    const tern_fb_vector outputs = tern_fb_tables(subgraph, SUBGRAPH_OUTPUTS);
+
+    for (size_t i = 0; i < inputs.count && i < MAX_ITEMS && !found.has_normalisation; i++)
+        found.has_normalisation = read_normalisation(tern_fb_table_at(inputs, i), &found);
+    for (size_t i = 0; zip && zip->bytes >= END_BYTES && i < outputs.count && i < MAX_ITEMS; i++)
+        read_labels(tern_fb_table_at(outputs, i), zip, &found);
+    return buffer.damaged ? (tern_tflite_metadata){0} : found;
+}

@@ -1,0 +1,368 @@
+"""Photos as input, and labels and boxes as answers."""
+
+import base64
+import io
+import json
+import struct
+
+import numpy as np
+import pytest
+import tritonclient.grpc
+import tritonclient.http
+from e2e import models
+from e2e.photos import install_real_models, png, save, scene, sideways
+from e2e.server import Server
+from e2e.zoo import channel, tensorflow_serving
+from PIL import Image, ImageOps
+from support import CORPUS, MEDIA, ROOT, needs_shared, tern
+from tritonclient.grpc import service_pb2, service_pb2_grpc
+
+pytestmark = pytest.mark.sanitized
+SIZE = (96, 80)
+NHWC = ("n", 80, 96, 3)
+BILINEAR = Image.Resampling.BILINEAR
+# Each model gives its input back.
+MIRRORS = {
+    "stretch": ("uint8", NHWC, None),
+    "crop": ("uint8", NHWC, {"resize": "crop"}),
+    "letterbox": ("uint8", NHWC, {"resize": "letterbox", "fill": 114}),
+    "grey": ("uint8", (1, 1, 80, 96), None),
+    "plane": ("uint8", (1, 80, 96), None),
+    "imagenet": ("float32", ("n", 3, 80, 96), "imagenet"),
+    "half": ("float16", (80, 96, 3), {"mean": [1, 2, 3], "std": 2, "channels": "bgr"}),
+    "open": ("uint8", ("n", "h", "w", 3), None),
+    "sized": ("uint8", ("n", "h", "w", 3), {"height": 40}),
+    "unknown": ("float32", NHWC, None),
+    "scores": ("float32", ("n", 3), None),
+}
+
+
+@pytest.fixture(scope="module")
+def mirrors(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mirrors")
+    for name, (dtype, shape, setting) in MIRRORS.items():
+        models.install(folder / name, models.identity(dtype, shape))
+        if setting:
+            (folder / name / "model.json").write_text(json.dumps({"image": setting}))
+    (folder / "scores" / "labels.txt").write_bytes(b"\xef\xbb\xbfbackground\r\na\r\nb\r\nc\r\n")
+    with Server(folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    with Server(install_real_models(tmp_path_factory.mktemp("real"))) as server:
+        yield server
+
+
+def predict(server, model, body, query=""):
+    status, reply = server.post(f"/v1/models/{model}:predict{query}", body)
+    assert status == 200, reply
+    return reply["predictions"]
+
+
+def refusal(server, model, body, query=""):
+    status, reply = server.post(f"/v1/models/{model}:predict{query}", body)
+    assert status == 400
+    return reply["error"]
+
+
+def upright(file):
+    return ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
+
+
+def assert_close(tensor, expected, levels=1):
+    assert np.shape(tensor) == np.shape(expected)
+    assert np.abs(np.asarray(tensor, float) - np.asarray(expected, float)).max() <= levels
+
+
+def b64(file):
+    return {"b64": base64.b64encode(file).decode()}
+
+
+def interlaced(image):
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2)]
+    pixels = np.asarray(image)
+    rows = [row for y, dy, x, dx in [*passes, (1, 2, 0, 1)] for row in pixels[y::dy, x::dx]]
+    return png(*image.size, rows, interlace=1)
+
+
+KINDS = {
+    "png": lambda image: save(image, "PNG"),
+    "png-grey": lambda image: save(image.convert("L"), "PNG"),
+    "png-1-bit": lambda image: save(image.convert("1"), "PNG"),
+    "png-palette": lambda image: save(image.quantize(16), "PNG"),
+    "png-alpha": lambda image: save(Image.merge("RGBA", image.split() + image.split()[:1]), "PNG"),
+    "png-grey-alpha": lambda image: save(image.convert("LA"), "PNG"),
+    "png-16-bit": lambda image: png(
+        *image.size, (np.asarray(image) * 256.0 + 99).astype(">u2"), 16
+    ),
+    "png-interlaced": interlaced,
+    "png-exif": lambda image: save(image, "PNG", orientation=8),
+    "png-small": lambda image: save(image.resize((7, 5)), "PNG"),
+    "png-one-pixel": lambda image: save(image.resize((1, 1)), "PNG"),
+    "jpeg": lambda image: save(image, "JPEG"),
+    "jpeg-444": lambda image: save(image, "JPEG", subsampling=0),
+    "jpeg-grey": lambda image: save(image.convert("L"), "JPEG"),
+    "jpeg-cmyk": lambda image: save(Image.merge("CMYK", image.split() + image.split()[:1]), "JPEG"),
+    "jpeg-progressive": lambda image: save(image, "JPEG", progressive=True),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_file_agrees_with_pillow(mirrors, kind):
+    file = KINDS[kind](scene())
+    assert_close(predict(mirrors, "stretch", file)[0], upright(file).resize(SIZE, BILINEAR))
+
+
+def test_16_bit_grey_keeps_its_high_byte(mirrors):
+    grey = np.asarray(scene().convert("L"))
+    file = save(Image.fromarray(grey.astype(np.uint16) * 257), "PNG")
+    assert_close(predict(mirrors, "open", file)[0], np.stack([grey] * 3, -1), 0)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_with_every_fit(mirrors, orientation):
+    file = save(scene(141, 91), "JPEG", orientation)
+    photo = upright(file)
+    assert_close(predict(mirrors, "stretch", file)[0], photo.resize(SIZE, BILINEAR))
+    assert_close(predict(mirrors, "crop", file)[0], ImageOps.fit(photo, SIZE, BILINEAR))
+    padded = ImageOps.pad(photo, SIZE, BILINEAR, color=(114,) * 3)
+    assert_close(predict(mirrors, "letterbox", file)[0], padded)
+
+
+@pytest.mark.parametrize("size", [(403, 333), (1021, 771), (1601, 1301)])
+def test_scaled_decoding_stays_near_pillow(mirrors, size):
+    file = save(scene(*size), "JPEG", quality=90)
+    expected = np.asarray(upright(file).resize(SIZE, BILINEAR), float)
+    error = np.abs(predict(mirrors, "stretch", file)[0] - expected)
+    assert error.mean() < 1
+    assert np.percentile(error, 99) <= 10
+
+
+def test_layouts_and_normalisation(mirrors):
+    file = save(scene(), "PNG")
+    resized = np.asarray(scene().resize(SIZE, BILINEAR))
+    grey = np.asarray(scene().convert("L").resize(SIZE, BILINEAR))
+    assert_close(predict(mirrors, "grey", file), grey[None, None], 2)
+    assert_close(predict(mirrors, "plane", file), grey[None], 2)
+    normal = (resized / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    assert_close(predict(mirrors, "imagenet", file)[0], normal.transpose(2, 0, 1), 1 / 57)
+    assert_close(predict(mirrors, "half", file), (resized[..., ::-1] - [1, 2, 3]) / 2, 0.5)
+    assert_close(predict(mirrors, "open", file)[0], scene(), 0)
+    assert_close(predict(mirrors, "sized", file)[0], scene().resize((62, 40), BILINEAR))
+
+
+@pytest.fixture(scope="module")
+def pair(mirrors):
+    """Two files, and the tensor that they make."""
+    files = [save(scene(40, 30), "JPEG"), save(scene(50, 70), "PNG")]
+    return files, [predict(mirrors, "stretch", file)[0] for file in files]
+
+
+def test_base64(mirrors, pair):
+    files, expected = pair
+    items = [b64(file) for file in files]
+    wrapped = {"b64": base64.encodebytes(files[0]).decode()}
+    web_safe = {"b64": base64.urlsafe_b64encode(files[1]).decode().rstrip("=")}
+    for instances in (items, [{"x": item} for item in items], [wrapped, web_safe]):
+        assert mirrors.predict("stretch", instances) == expected
+    for inputs, rows in [(items, 2), ({"x": items}, 2), (items[0], 1)]:
+        reply = mirrors.post("/v1/models/stretch:predict", {"inputs": inputs})[1]
+        assert reply == {"outputs": expected[:rows]}
+    tensor = {"name": "x", "data": [items[0]["b64"], items[1]], "datatype": "BYTES", "shape": [2]}
+    reply = mirrors.post("/v2/models/stretch/infer", {"inputs": [tensor]})[1]
+    assert reply["outputs"][0]["data"] == np.ravel(expected).tolist()
+    reply = mirrors.post("/v2/models/stretch/infer", {"inputs": [{**tensor, "shape": [3]}]})[1]
+    assert "must be [2]" in reply["error"]
+
+
+def test_bytes_tensors(mirrors, pair):
+    files, expected = pair
+    for module, address in [
+        (tritonclient.http, mirrors.http_address),
+        (tritonclient.grpc, mirrors.grpc_address),
+    ]:
+        tensor = module.InferInput("x", [2], "BYTES")
+        tensor.set_data_from_numpy(np.array(files, object))
+        with module.InferenceServerClient(address) as client:
+            assert client.infer("stretch", [tensor]).as_numpy("y").tolist() == expected
+    tensor = {"name": "x", "datatype": "BYTES", "shape": [2], "contents": {"bytes_contents": files}}
+    reply = service_pb2_grpc.GRPCInferenceServiceStub(channel(mirrors)).ModelInfer(
+        service_pb2.ModelInferRequest(model_name="stretch", inputs=[tensor])
+    )
+    assert reply.raw_output_contents[0] == np.array(expected, np.uint8).tobytes()
+
+
+def test_string_tensor(mirrors, pair):
+    files, expected = pair
+    tensor = {"dtype": "DT_STRING", "tensor_shape": {"dim": [{"size": 2}]}, "string_val": files}
+    request = tensorflow_serving("predict_pb2").PredictRequest(
+        model_spec={"name": "stretch"}, inputs={"x": tensor}
+    )
+    stub = tensorflow_serving("prediction_service_pb2_grpc").PredictionServiceStub(channel(mirrors))
+    assert stub.Predict(request).outputs["y"].int_val == np.ravel(expected).tolist()
+
+
+def test_bad_files(mirrors):
+    jpeg, good_png = save(scene(), "JPEG"), save(scene(), "PNG")
+    size = jpeg.index(b"\xff\xc0") + 5
+    progressive = save(scene(), "JPEG", progressive=True)
+    first_scan = progressive.index(b"\xff\xda")
+    scan = bytearray(progressive[first_scan : progressive.index(b"\xff\xc4", first_scan)])
+    scan[13] = 0  # At full precision, a scan may come again.
+    for file, words in [
+        (jpeg[:-300], "JPEG image is truncated"),
+        (jpeg[:30], "JPEG image is truncated"),
+        (jpeg[:900] + b"\xff\xd9" + jpeg[900:], "JPEG image is damaged"),
+        (good_png[:-300], "PNG image is truncated"),
+        (good_png[:500] + b"oops" + good_png[504:], "PNG image is damaged"),
+        *((save(scene(), kind), f"format is {kind}") for kind in ("GIF", "BMP", "TIFF", "WebP")),
+        (jpeg[:size] + struct.pack(">HH", 9000, 9000) + jpeg[size + 4 :], "max-image-pixels"),
+        (png(30000, 30000, []), "30000x30000 pixels, and the limit is 67108864"),
+        (png(1000000, 1, []), "a side may have 65535"),
+        (progressive[:first_scan] + scan * 200 + b"\xff\xd9", "more than 64 scans"),
+    ]:
+        assert words in refusal(mirrors, "stretch", file)
+        assert words in refusal(mirrors, "stretch", {"instances": [b64(jpeg), b64(file)]})
+
+
+def test_bad_requests(mirrors):
+    file = save(scene(), "PNG")
+    for model, instances, words in [
+        ("stretch", [b64(b"hello")], "not a JPEG or PNG"),
+        ("stretch", [{"b64": "a*b"}], "not base64"),
+        ("stretch", [b64(file), [1]], "every instance is an image, or none"),
+        ("stretch", [[1], b64(file)], "every instance is an image, or none"),
+        ("stretch", [b64(png(8000, 8000, []))] * 9, "pixels together"),
+        ("open", [b64(file), b64(save(scene(9, 9), "PNG"))], "differ in size"),
+        ("half", [b64(file)] * 2, "2 images came"),
+        ("scores", [b64(file)], "an image needs a height"),
+        ("unknown", [b64(file)], '{"image": "imagenet"}'),
+    ]:
+        assert words in refusal(mirrors, model, {"instances": instances})
+    for query in ("?top=0", "?top=x", "?top=", "?min_score=nan", "?min_score="):
+        assert query[1:4] in refusal(mirrors, "scores", {"instances": [[1, 2, 3]]}, query)
+    assert "do not suit" in refusal(mirrors, "stretch", file, "?top=1")
+
+
+@pytest.mark.parametrize("kind", ["jpeg-progressive", "jpeg-cmyk", "png-exif", "png-palette"])
+def test_damage_anywhere_gets_an_answer(mirrors, kind):
+    file = KINDS[kind](scene(24, 16))
+    random = np.random.default_rng(0)
+    statuses = set()
+    for _ in range(60):
+        damaged = bytearray(file)
+        damaged[random.integers(len(file))] = random.integers(256)
+        statuses.add(mirrors.request("POST", "/v1/models/grey:predict", bytes(damaged))[0])
+    assert {400} <= statuses <= {200, 400}
+
+
+def test_decoding_counts_against_the_memory_limit(serve, tmp_path):
+    models.install(tmp_path / "m", models.identity("uint8", NHWC))
+    server = serve(tmp_path, "--max-inflight-bytes", "2M", "--max-body-bytes", "1M")
+    large = Image.new("RGB", (1500, 1500))
+    for file in (save(large, "PNG"), save(large, "JPEG", progressive=True)):
+        assert "max-inflight-bytes" in server.post("/v1/models/m:predict", file)[1]["error"]
+    assert predict(server, "m", save(large, "JPEG"))
+
+
+def test_bad_settings_say_what_to_write(serve, tmp_path):
+    cases = {
+        "presets imagenet": "imagnet",
+        "by 255": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]},
+        "mean: give a number": {"mean": [1, 2]},
+        "size: unknown key": {"size": 3},
+        "letterbox": {"resize": "pad"},
+    }
+    for i, setting in enumerate([*cases.values(), "0..1"]):
+        models.install(tmp_path / f"m{i}", models.identity())
+        (tmp_path / f"m{i}" / "model.json").write_text(json.dumps({"image": setting}))
+    server = serve(tmp_path)
+    for i, words in enumerate(cases):
+        assert words in server.versions(f"m{i}")[1][1]
+
+
+def test_top_and_min_score_of_each_row(mirrors):
+    body = {"instances": [[0.25, 0.5, 0.125], [3, 1, 2]]}
+    assert predict(mirrors, "scores", body, "?top=1") == [
+        [{"label": "b", "index": 1, "score": 0.5}],
+        [{"label": "a", "index": 0, "score": 3}],
+    ]
+    rows = predict(mirrors, "scores", body, "?min_score=2&top=99")
+    assert [[found["label"] for found in row] for row in rows] == [[], ["a", "c"]]
+
+
+def test_run_the_bundled_model_on_a_photo(tmp_path):
+    bundled = ROOT / "config" / "bundled"
+    pixels = np.array(json.loads((bundled / "request.json").read_text())["instances"], np.uint8)
+    np.save(tmp_path / "pixels.npy", pixels)
+    Image.fromarray(pixels[0, 0]).save(tmp_path / "photo.png")
+    plain, photo = (
+        tern("run", bundled / "model.onnx", "--input", name, cwd=tmp_path).stdout
+        for name in ("pixels.npy", "photo.png")
+    )
+    assert photo == plain
+    best = np.load(tmp_path / "output_0.npy").argmax()
+    assert (bundled / "labels.txt").read_text().splitlines()[best] in photo.splitlines()[1]
+
+
+@needs_shared
+@pytest.mark.parametrize(("name", "label"), [("cat", "cat"), ("coffee", "espresso")])
+def test_mobilenet_names_photos(real, name, label):
+    file = (MEDIA / f"{name}.png").read_bytes()
+    for form in (file, save(upright(file), "JPEG"), sideways(upright(file))):
+        [best] = predict(real, "mobilenet", form, "?top=3")
+        assert label in best[0]["label"]
+        assert 1 >= best[0]["score"] >= best[1]["score"] >= best[2]["score"] >= 0
+
+
+@needs_shared
+def test_ssd_finds_the_astronaut_wherever_she_is(real, serve, tmp_path):
+    def person(server, file):
+        found = predict(server, "ssd", file, "?min_score=0.5")[0][0]
+        assert found["label"] == "person"
+        return [found["box"][side] for side in ("left", "top", "right", "bottom")]
+
+    file = (MEDIA / "astronaut.png").read_bytes()
+    box = person(real, file)
+    assert_close(box, [20, 15, 365, 510], 40)
+
+    install_real_models(tmp_path)
+    labels = tmp_path / "ssd" / "labels.txt"
+    labels.write_text("???\n" + labels.read_text())
+    wide = Image.new("RGB", (800, 512))
+    wide.paste(upright(file), (200, 0))
+    for fit in ("crop", "letterbox"):
+        (tmp_path / "ssd" / "model.json").write_text(json.dumps({"image": {"resize": fit}}))
+        moved = person(serve(tmp_path / "ssd"), sideways(wide))
+        assert_close(moved, np.add(box, [200, 0, 200, 0]), 40)
+
+
+@needs_shared
+def test_embedded_labels_and_normalisation(tmp_path):
+    def run(case, source):
+        result = tern("run", CORPUS / case / "model.tflite", "--input", source, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        return result.stdout, np.load(tmp_path / "output_0.npy")
+
+    assert "espresso" in run("mobilenet-v2-int8", MEDIA / "coffee.png")[0].splitlines()[1]
+    photo = scene(96, 96)
+    photo.save(tmp_path / "photo.png")
+    np.save(tmp_path / "photo.npy", (np.float32(photo)[None] - 127.5) / 127.5)
+    case = "mobilenet-v2-035-embedder-dynamic-range"
+    np.testing.assert_array_equal(run(case, "photo.png")[1], run(case, "photo.npy")[1])
+
+
+@needs_shared
+def test_an_int8_input_is_quantised(tmp_path):
+    (tmp_path / "m.tflite").symlink_to(CORPUS / "visual-wake-words-int8" / "model.tflite")
+    (tmp_path / "m.model.json").write_text('{"image": "0..1"}')
+    photo = Image.open(MEDIA / "cat.png").convert("RGB").resize((96, 96))
+    photo.save(tmp_path / "photo.png")
+    np.save(tmp_path / "photo.npy", (np.int16(photo)[None] - 128).astype(np.int8))
+    runs = [
+        tern("run", "m.tflite", "--input", f"photo.{end}", cwd=tmp_path) for end in ("png", "npy")
+    ]
+    assert runs[0].returncode == 0, runs[0].stderr
+    assert runs[0].stdout == runs[1].stdout

@@ -1,0 +1,123 @@
+"""The web page, in a real browser. Screenshots are left in each test's temporary folder."""
+
+import json
+import subprocess
+
+import pytest
+from e2e import models
+from e2e.browser import Browser
+from e2e.photos import install_real_models, save, scene, sideways
+from e2e.server import wait_until
+from PIL import Image
+from support import MEDIA, needs_shared
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with Browser(tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    chromium.call("Page.navigate", url="about:blank")
+    problems, chromium.problems = chromium.problems, []
+    assert not problems
+
+
+def test_policy_and_switch(serve):
+    status, headers, _ = serve().request("GET", "/")
+    assert (status, headers.get_content_type()) == (200, "text/html")
+    assert "default-src 'none'" in headers["Content-Security-Policy"]
+    assert "unsafe" not in headers["Content-Security-Policy"]
+    server = serve("--web-page=off")
+    for path in ("/", "/page/script.js", "/page/style.css", "/page/state"):
+        assert server.get(path)[0] == 404
+
+
+def test_a_photo_for_the_bundled_model_moves_the_plot(serve, browser, tmp_path):
+    server = serve()
+    (tmp_path / "it's a photo.jpg").write_bytes(save(scene(), "JPEG"))
+    browser.open(server.url)
+    browser.wait_for("#facts", "uint8[?,1,28,28]")
+    browser.wait_for("#throughput strong", "0")
+    browser.upload("#photo", tmp_path / "it's a photo.jpg")
+    bars = browser.wait_for("#bars li")
+    assert len(bars) == 5
+
+    def line():
+        [points] = browser.read("#throughput polyline", "e.getAttribute('points')")
+        return [float(point.split(",")[1]) for point in points.split()]
+
+    risen = wait_until(lambda: min(line()) < max(line()) and line(), "the plot to rise")
+    wait_until(lambda: len(line()) > len(risen), "the plot to move on")
+
+    [curl] = browser.read("#curl")
+    reply = json.loads(subprocess.check_output(f"{curl} -s", shell=True, cwd=tmp_path))
+    assert bars[0].startswith(reply["predictions"][0][0]["label"])
+
+
+def test_on_a_phone_by_keyboard_behind_a_token(serve, browser, tmp_path):
+    models.install(tmp_path / "models" / "scores", models.identity())
+    (tmp_path / "models" / "scores" / "labels.txt").write_text(f"a\n{MARKUP}\nc\n")
+    models.install(tmp_path / "models" / "torn<b>", b"not a model")
+    (tmp_path / "tokens").write_text("sesame\n")
+    server = serve(tmp_path / "models", "--token-file", tmp_path / "tokens")
+    assert server.get("/page/state")[0] == 401
+
+    browser.open(server.url, width=390, height=1000, scheme="dark")
+    browser.wait_for("#login")
+    for token, selector in [("wrong", "#login-error"), ("sesame", "#name")]:
+        browser.screenshot(tmp_path / "login.png")
+        browser.call("Input.insertText", text=token)
+        browser.press("Enter")
+        browser.wait_for(selector)
+
+    def tab_to(selector):
+        for _ in range(20):
+            browser.press("Tab")
+            if browser.read(f"{selector}:focus"):
+                return
+        pytest.fail(f"Tab does not reach {selector}")
+
+    tab_to("#json")
+    browser.call("Input.insertText", text='{"instances": [[0.1, 0.7, 0.2]]}')
+    tab_to("#send")
+    browser.press("Enter")
+    assert browser.wait_for("#bars li")[0].startswith(MARKUP)
+    assert "$TOKEN" in browser.read("#curl")[0]
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 390
+    browser.screenshot(tmp_path / "phone.png")
+
+    tab_to("#models li:last-child button")
+    browser.press("Enter")
+    browser.wait_for("#name", "torn<b>")
+    assert "torn<b>" in browser.read("#reason")[0]
+    browser.screenshot(tmp_path / "failed.png")
+
+
+@needs_shared
+def test_labels_and_boxes(serve, browser, tmp_path):
+    server = serve(install_real_models(tmp_path / "models"))
+    browser.open(server.url)
+    browser.wait_for("#name", "mobilenet")
+    browser.upload("#photo", MEDIA / "coffee.png")
+    assert "espresso" in browser.wait_for("#bars li")[0]
+    browser.screenshot(tmp_path / "labels.png")
+
+    photo = sideways(Image.open(MEDIA / "astronaut.png").convert("RGB").crop((0, 0, 512, 400)))
+    (tmp_path / "astronaut.jpg").write_bytes(photo)
+    browser.read("#models li:last-child button", "e.click()")
+    browser.wait_for("#name", "ssd")
+    browser.upload("#photo", tmp_path / "astronaut.jpg")
+    assert browser.wait_for(".box")[0] == "person"
+    browser.screenshot(tmp_path / "boxes.png")
+
+    box = server.post("/v1/models/ssd:predict?top=1", photo)[1]["predictions"][0][0]["box"]
+    frame, drawn, *_ = browser.read("#preview, .box", "e.getBoundingClientRect().toJSON()")
+    for side, origin in {"left": "x", "right": "x", "top": "y", "bottom": "y"}.items():
+        in_photo = (drawn[side] - frame[origin]) * 512 / frame["width"]
+        assert in_photo == pytest.approx(box[side], abs=2)
