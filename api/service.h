@@ -81,6 +81,8 @@ typedef void (*tern_service_done)(void *user, tern_status status, const tern_err
  * loading and returns true; find it again when `done` is called. Otherwise returns false. */
 bool tern_service_wake(tern_service *service, const char *name, tern_service_done done, void *user);
 
+/* TERN_BUSY if the model's queue is full. A refusal at this stage costs far less than a submit. */
+TERN_MUST_USE tern_status tern_service_check_room(tern_servable *servable, tern_error *err);
 /* Every outcome, a full queue included, arrives through `finish`, and is counted in the metrics. */
 void tern_service_submit(tern_service *service, tern_request *request);
 /* The client has gone. `finish` still comes, as soon as it can. */

@@ -75,6 +75,11 @@ bool tern_service_wake(tern_service *service, const char *name, tern_service_don
     return true;
 }
 
+tern_status tern_service_check_room(tern_servable *servable, tern_error *err)
+{
+    return tern_queue_check_room(tern_instance_of(servable)->queue, servable->name, err);
+}
+
 void tern_service_submit(tern_service *service, tern_request *request)
 {
     tern_scheduler_submit(&service->scheduler, tern_instance_of(request->servable)->queue, request);

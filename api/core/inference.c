@@ -238,6 +238,7 @@ static tern_status prepare(tern_inference *inference, tern_error *err)
     inference->on_loop = tern_call_body_bytes(call) <= LOOP_BODY_BYTES;
     TERN_TRY(inference->codec->address(inference, err));
     TERN_TRY(tern_call_find(call, &inference->spec, err));
+    TERN_TRY(tern_service_check_room(call->servable, err));
     request->servable = call->servable;
     if (!request->deadline_ns)
         tern_inference_limit_time(inference, call->api->settings.request_timeout_ms * 1000);

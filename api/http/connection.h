@@ -15,6 +15,7 @@ typedef struct tern_http_connection {
     tern_tls *tls;
     bool monitoring;
     struct tern_call *awaited; /* While suspended. */
+    bool watched;              /* Suspended, and in the set that reports hang-ups. */
     LIST_ENTRY(tern_http_connection) suspended_link;
 } tern_http_connection;
 

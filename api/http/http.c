@@ -1,6 +1,6 @@
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "api/core/call.h"
@@ -9,10 +9,10 @@
 
 enum {
     RUNS_PER_WAKE_UP = 32,
-    /* libmicrohttpd does not watch a suspended connection. One poll of them all now and then is
-     * cheaper than a watcher for each request, most of which are answered before it. */
+    /* libmicrohttpd does not watch a suspended connection. Most are answered within this period,
+     * so only those that outlast it pay for being watched. */
     WATCH_PERIOD_MS = 10,
-    WATCHES_PER_POLL = 256,
+    HANG_UPS_PER_PERIOD = 1024,
     /* A connection's buffer is zeroed for each request, and half of it receives a body. */
     SMALLEST_POOL_BYTES = 32 << 10,
     HANDLES = 4,
@@ -25,10 +25,11 @@ struct tern_http {
     uv_prepare_t before_waiting;
     uv_timer_t again;
     uv_timer_t watch;
+    int hang_ups; /* An epoll set. */
     int open_handles;
     bool has_work;
-    LIST_HEAD(, tern_http_connection) suspended;
-    tern_http_connection *arriving; /* During MHD_add_connection. */
+    LIST_HEAD(, tern_http_connection) suspended; /* Newest first. */
+    tern_http_connection *arriving;              /* During MHD_add_connection. */
 };
 
 static void on_again(uv_timer_t *timer)
@@ -66,29 +67,32 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     ((tern_http *)poll->data)->has_work = true;
 }
 
+static void watch_newcomers(tern_http *http)
+{
+    for (tern_http_connection *each = LIST_FIRST(&http->suspended); each && !each->watched;
+         each = LIST_NEXT(each, suspended_link)) {
+        struct epoll_event event = {.events = EPOLLRDHUP, .data.ptr = each};
+
+        /* If this fails, the request merely runs to its end. */
+        epoll_ctl(http->hang_ups, EPOLL_CTL_ADD, each->fd, &event);
+        each->watched = true;
+    }
+}
+
 static void on_watch(uv_timer_t *timer)
 {
     tern_http *http = timer->data;
-    tern_http_connection *next = LIST_FIRST(&http->suspended);
+    struct epoll_event events[HANG_UPS_PER_PERIOD];
 
-    if (!next)
+    if (LIST_EMPTY(&http->suspended)) {
         uv_timer_stop(timer);
-    while (next) {
-        struct pollfd sockets[WATCHES_PER_POLL];
-        tern_call *calls[WATCHES_PER_POLL];
-        nfds_t count = 0;
-
-        for (; next && count < WATCHES_PER_POLL; next = LIST_NEXT(next, suspended_link)) {
-            sockets[count] = (struct pollfd){.fd = next->fd, .events = POLLRDHUP};
-            calls[count++] = next->awaited;
-        }
-        if (poll(sockets, count, 0) <= 0)
-            continue;
-        for (nfds_t i = 0; i < count; i++) {
-            if (sockets[i].revents)
-                tern_call_cancel(calls[i]);
-        }
+        return;
     }
+    watch_newcomers(http);
+
+    const int count = epoll_wait(http->hang_ups, events, HANG_UPS_PER_PERIOD, 0);
+    for (int i = 0; i < count; i++)
+        tern_call_cancel(((tern_http_connection *)events[i].data.ptr)->awaited);
 }
 
 void tern_http_suspend(tern_http_connection *connection, tern_call *call)
@@ -104,6 +108,9 @@ void tern_http_suspend(tern_http_connection *connection, tern_call *call)
 
 void tern_http_resume(tern_http_connection *connection)
 {
+    if (connection->watched)
+        epoll_ctl(connection->http->hang_ups, EPOLL_CTL_DEL, connection->fd, NULL);
+    connection->watched = false;
     connection->awaited = NULL;
     LIST_REMOVE(connection, suspended_link);
     MHD_resume_connection(connection->mhd);
@@ -276,12 +283,15 @@ tern_status tern_http_create(tern_peers *peers, tern_http **out, tern_error *err
     if (!http)
         return tern_no_memory(err);
     http->peers = peers;
-    http->daemon = start_daemon(http);
+    http->hang_ups = epoll_create1(EPOLL_CLOEXEC);
+    http->daemon = http->hang_ups >= 0 ? start_daemon(http) : NULL;
 
     const union MHD_DaemonInfo *info =
         http->daemon ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
     if (!info || uv_poll_init(loop, &http->poll, info->epoll_fd) != 0) {
         MHD_stop_daemon(http->daemon);
+        if (http->hang_ups >= 0)
+            close(http->hang_ups);
         free(http);
         return tern_fail(err, TERN_FAILED, "cannot start the HTTP server");
     }
@@ -316,4 +326,5 @@ void tern_http_destroy(tern_http *http)
     uv_close((uv_handle_t *)&http->again, on_handle_closed);
     uv_close((uv_handle_t *)&http->watch, on_handle_closed);
     MHD_stop_daemon(http->daemon);
+    close(http->hang_ups);
 }

@@ -318,6 +318,19 @@ static void decode(tern_task *task)
     dispatch_and_unlock(queue, &after, ticket->queued_ns);
 }
 
+static tern_status overloaded(const char *model, int depth, tern_error *err)
+{
+    return tern_fail(err, TERN_BUSY,
+                     "model '%s' is overloaded: %d requests are waiting (max-queue)", model, depth);
+}
+
+tern_status tern_queue_check_room(tern_queue *queue, const char *model, tern_error *err)
+{
+    const int depth = tern_queue_depth(queue);
+
+    return depth < queue->settings->max_queue ? TERN_OK : overloaded(model, depth, err);
+}
+
 void tern_queue_submit(tern_queue *queue, tern_ticket *ticket)
 {
     tern_request *request = ticket->request;
@@ -329,9 +342,7 @@ void tern_queue_submit(tern_queue *queue, tern_ticket *ticket)
 
     pthread_mutex_lock(&queue->lock);
     if (queue->depth >= queue->settings->max_queue) {
-        request->status = tern_fail(&request->error, TERN_BUSY,
-                                    "model '%s' is overloaded: %d requests are waiting (max-queue)",
-                                    request->servable->name, queue->depth);
+        request->status = overloaded(request->servable->name, queue->depth, &request->error);
         end_ticket(ticket, &after);
     } else if (request->decode) {
         queue->depth++;

@@ -18,6 +18,9 @@ const tern_model_settings *tern_queue_settings(const tern_queue *queue);
 /* Requests that are accepted and do not run yet. */
 int tern_queue_depth(tern_queue *queue);
 
+/* TERN_BUSY if a request would be refused now. `model` is the name for the message. */
+TERN_MUST_USE tern_status tern_queue_check_room(tern_queue *queue, const char *model,
+                                                tern_error *err);
 void tern_queue_submit(tern_queue *queue, tern_ticket *ticket);
 /* Starts a batch whose wait is over. */
 void tern_queue_poke(tern_queue *queue);
