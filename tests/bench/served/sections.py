@@ -1,12 +1,14 @@
 """One function for each target. It takes an empty folder and yields what `judge` returns."""
 
 import json
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 from e2e import models
-from e2e.server import Server
+from e2e.server import Server, wait_until
 from models import model_path
 from onnx import helper
 from support import CORPUS
@@ -128,43 +130,65 @@ def fairness(folder):
     yield judge("keyword p99 over one ResNet-50 inference", p99 / alone.p50_ms, most=0.1)
 
 
-def single_client_ratio(first, second, request):
-    """Of the median latencies. They take turns, so that the machine's noise falls on both."""
-    times = {first.http_port: [], second.http_port: []}
+def single_client_ms(server, requests):
+    """The median latencies. The requests take turns, so that the machine's noise falls on all."""
+    times = [[] for _ in requests]
     end = time.perf_counter() + SECONDS
     while time.perf_counter() < end:
-        for port, samples in times.items():
+        for request, samples in zip(requests, times, strict=True):
             start = time.perf_counter()
-            assert ask(port, request)[0] == 200
+            assert ask(server.http_port, request)[0] == 200
             samples.append(time.perf_counter() - start)
-    on, off = (np.median(samples) * 1000 for samples in times.values())
-    print(f"  one client: {on:.2f} ms with batching, and {off:.2f} ms without")
-    return on / off
+    return np.median(times, axis=1) * 1000
 
 
 def batching(folder):
-    model = models.dense(width=2048, layers=3)
-    request = as_binary(noise(1, 2048))
-    with serve(folder, model) as on, Server(folder / "model.onnx", "--batching=off") as off:
-        saturate(on, request, 64, seconds=1)  # It learns which sizes pay.
-        merged = show("batching, 64 clients", saturate(on, request, 64))
-        apart = show("no batching, 64 clients", saturate(off, request, 64))
-        latency = single_client_ratio(on, off, request)
+    # One server has both: two differ by more than 5% in where the kernel places their threads.
+    for name in ("on", "off"):
+        (folder / f"{name}.onnx").write_bytes(models.dense(width=2048, layers=3))
+    (folder / "off.model.json").write_text('{"batching": false}')
+    on, off = (as_binary(noise(1, 2048), model=name) for name in ("on", "off"))
+    with Server(folder) as server:
+        saturate(server, on, 64, seconds=1)  # It learns which sizes pay.
+        merged = show("batching, 64 clients", saturate(server, on, 64))
+        apart = show("no batching, 64 clients", saturate(server, off, 64))
+        on_ms, off_ms = single_client_ms(server, [on, off])
+    print(f"  one client: {on_ms:.2f} ms with batching, and {off_ms:.2f} ms without")
     yield judge("throughput with batching over without", merged.per_second / apart.per_second, 3)
-    yield judge("one client's latency with batching over without", latency, most=1.05)
+    yield judge("one client's latency with batching over without", on_ms / off_ms, most=1.05)
+
+
+@contextmanager
+def confined(cores):
+    """Keeps this thread, and the threads and processes that it starts, to these cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def overload(folder):
     request = as_json(np.ones(1, np.float32))
-    with serve(folder, models.laborious()) as server, ThreadPoolExecutor() as background:
-        peak = show("peak", saturate(server, request, 8 * rivals.CORES)).per_second
-        filling = 1 + MAX_QUEUE / (3 * peak)  # Seconds until the queue is full, not counted.
-        flood = background.submit(pace, server.http_port, request, 4 * peak, filling + SECONDS + 1)
+    # The clients get a core of their own, or sending more would itself slow the server.
+    cores = sorted(os.sched_getaffinity(0))
+    with confined(cores[:1]):
+        server = serve(folder, models.laborious())
+    with server, confined(cores[-1:]), ThreadPoolExecutor() as background:
+        before = show("peak, before", saturate(server, request, 16)).per_second
+        # Not counted: the time for the queue to fill, and for each place in it to be used once.
+        filling = 1 + MAX_QUEUE / (3 * before) + MAX_QUEUE / before
+        flood = background.submit(
+            pace, server.http_port, request, 4 * before, filling + SECONDS + 1
+        )
         time.sleep(filling)
         early = memory_mb([server.process.pid])
         time.sleep(SECONDS + 0.8)
         late = memory_mb([server.process.pid])
         when, _, statuses = flood.result().T
+        wait_until(lambda: server.metric("tern_queue_depth") == 0, "the queue to empty")
+        peak = (before + show("peak, after", saturate(server, request, 16)).per_second) / 2
     assert set(statuses) == {200, 503}, f"the statuses were {set(statuses)}"
     done, refused = (np.sum(statuses[when > filling] == s) / (SECONDS + 1) for s in (200, 503))
     print(f"  overloaded: {done:.0f}/s done, {refused:.0f}/s refused, {early:.1f} to {late:.1f} MB")
