@@ -182,10 +182,11 @@ function isReadable() {
   return Boolean(selected.detects || selected.labels);
 }
 
-function drawBox({ box }, caption, mark) {
+function drawBox({ box, score }, caption, mark) {
   const { naturalWidth: width, naturalHeight: height } = $("preview");
   const element = make("span", "box", make("span", "", caption));
   element.style.setProperty("--mark", mark);
+  element.style.zIndex = Math.round(100 * score);
   element.style.left = `${(100 * box.left) / width}%`;
   element.style.top = `${(100 * box.top) / height}%`;
   element.style.width = `${(100 * (box.right - box.left)) / width}%`;
