@@ -15,15 +15,27 @@
 #define PATCH_N (ITEMS_N < 8 ? ITEMS_N : 8)
 #define PATCH_M (32 / PATCH_N)
 
+/* A compiler for CPUs copies the code between barriers many times over, so it is kept in
+ * functions there. */
+#if HAS_FORM
+#define STAGE INLINE
+#else
+#define STAGE static __attribute__((noinline))
+#endif
+
 typedef struct {
     SUM4 x[DEPTH][X_PITCH];
     SUM4 w[DEPTH][TILE_N / 4];
 } block;
 
-INLINE void fetch(OPERANDS, tile t, const origin *origins, int k, SUM4 *x, SUM4 *w)
+STAGE void find_origins(const arguments args, tile t, uint item, origin *origins)
 {
-    const uint item = get_local_id(0);
+    UNROLL_FORM for (int i = 0; i < X_LOADS; i++)
+        origins[i] = find_origin(args, t.m + (item + i * GROUP) / (DEPTH / 4));
+}
 
+STAGE void fetch(OPERANDS, tile t, uint item, const origin *origins, int k, SUM4 *x, SUM4 *w)
+{
     UNROLL_FORM for (int i = 0; i < X_LOADS; i++)
         x[i] = load_x(PASS_OPERANDS, t, origins[i], k + item % (DEPTH / 4) * 4);
     UNROLL_FORM for (int i = 0; i < W_LOADS; i++) {
@@ -34,10 +46,8 @@ INLINE void fetch(OPERANDS, tile t, const origin *origins, int k, SUM4 *x, SUM4 
     }
 }
 
-INLINE void stash(local block *to, const SUM4 *x, const SUM4 *w)
+STAGE void stash(local block *to, uint item, const SUM4 *x, const SUM4 *w)
 {
-    const uint item = get_local_id(0);
-
     UNROLL_FORM for (int i = 0; i < X_LOADS; i++) {
         const uint quad = item + i * GROUP;
         local SUM *column = (local SUM *)to->x[item % (DEPTH / 4) * 4] + quad / (DEPTH / 4);
@@ -57,7 +67,7 @@ INLINE void stash(local block *to, const SUM4 *x, const SUM4 *w)
     }
 }
 
-INLINE void multiply(local const block *from, int item_m, int item_n, SUM4 sums[ROWS][QUADS])
+STAGE void multiply(local const block *from, int item_m, int item_n, SUM4 sums[ROWS][QUADS])
 {
     UNROLL_FORM for (int k = 0; k < DEPTH; k++) {
         UNROLL_FORM for (int r = 0; r < ROWS; r += 4) {
@@ -75,6 +85,24 @@ INLINE void multiply(local const block *from, int item_m, int item_n, SUM4 sums[
     }
 }
 
+STAGE void begin_all(OPERANDS, tile t, int m, int n, SUM4 sums[ROWS][QUADS])
+{
+    UNROLL_FORM for (int r = 0; r < ROWS; r++) {
+        UNROLL_FORM for (int q = 0; q < QUADS; q++)
+            sums[r][q] =
+                begin_sums(PASS_OPERANDS, t, m + r / 4 * 4 * ITEMS_M + r % 4, n + 4 * q * ITEMS_N);
+    }
+}
+
+STAGE void end_all(OPERANDS, tile t, int m, int n, SUM4 sums[ROWS][QUADS])
+{
+    UNROLL_FORM for (int r = 0; r < ROWS; r++) {
+        UNROLL_FORM for (int q = 0; q < QUADS; q++)
+            end_sums(PASS_OPERANDS, t, m + r / 4 * 4 * ITEMS_M + r % 4, n + 4 * q * ITEMS_N,
+                     sums[r][q]);
+    }
+}
+
 KERNEL product_tiled(OPERANDS)
 {
     local block blocks[2];
@@ -82,36 +110,23 @@ KERNEL product_tiled(OPERANDS)
     const uint item = get_local_id(0);
     const int item_n = item % PATCH_N + item / 32 % (ITEMS_N / PATCH_N) * PATCH_N;
     const int item_m = item % 32 / PATCH_N + item / 32 / (ITEMS_N / PATCH_N) * PATCH_M;
-    const int m = t.m + 4 * item_m;
-    const int n = t.n + 4 * item_n;
     origin origins[X_LOADS];
     SUM4 x[X_LOADS];
     SUM4 w[W_LOADS];
     SUM4 sums[ROWS][QUADS];
     int side = 0;
 
-    UNROLL_FORM for (int i = 0; i < X_LOADS; i++)
-        origins[i] = find_origin(args, t.m + (item + i * GROUP) / (DEPTH / 4));
-    fetch(PASS_OPERANDS, t, origins, t.k, x, w);
-    UNROLL_FORM for (int r = 0; r < ROWS; r++) {
-        UNROLL_FORM for (int q = 0; q < QUADS; q++)
-            sums[r][q] =
-                begin_sums(PASS_OPERANDS, t, m + r / 4 * 4 * ITEMS_M + r % 4, n + 4 * q * ITEMS_N);
-    }
-
+    find_origins(args, t, item, origins);
+    fetch(PASS_OPERANDS, t, item, origins, t.k, x, w);
+    begin_all(PASS_OPERANDS, t, t.m + 4 * item_m, t.n + 4 * item_n, sums);
 #pragma unroll 1
     for (int k = t.k; k < t.k_end; k += DEPTH) {
-        stash(&blocks[side], x, w);
+        stash(&blocks[side], item, x, w);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (k + DEPTH < t.k_end)
-            fetch(PASS_OPERANDS, t, origins, k + DEPTH, x, w);
+            fetch(PASS_OPERANDS, t, item, origins, k + DEPTH, x, w);
         multiply(&blocks[side], item_m, item_n, sums);
         side ^= 1;
     }
-
-    UNROLL_FORM for (int r = 0; r < ROWS; r++) {
-        UNROLL_FORM for (int q = 0; q < QUADS; q++)
-            end_sums(PASS_OPERANDS, t, m + r / 4 * 4 * ITEMS_M + r % 4, n + 4 * q * ITEMS_N,
-                     sums[r][q]);
-    }
+    end_all(PASS_OPERANDS, t, t.m + 4 * item_m, t.n + 4 * item_n, sums);
 }
