@@ -8,6 +8,7 @@ enum {
     PIECE_BYTES = 1 << 20,
     FEWEST_BYTES = 2 * PIECE_BYTES,
     MOST_BYTES = 128 << 20,
+    SENDERS = 4, /* With 16, the transfer took twice as long. */
 };
 
 void tern_cl_staging_deinit(tern_cl_staging *staging, const tern_cl_device *device,
@@ -53,14 +54,11 @@ typedef struct {
 } transfer;
 
 /* Each piece is sent as soon as it is copied, so the bus works meanwhile. */
-static void send_piece(const void *context, int64_t piece, int thread)
+static void send_piece(const transfer *t, size_t start)
 {
-    const transfer *t = context;
     const tern_cl_upload *upload = t->upload;
-    const size_t start = (size_t)piece * PIECE_BYTES;
     const size_t bytes = (size_t)tern_min(PIECE_BYTES, (int64_t)(upload->bytes - start));
 
-    (void)thread;
     memcpy(t->pinned + start, (const char *)upload->from + start, bytes);
 
     const cl_int code = upload->device->cl.EnqueueWriteBuffer(
@@ -70,6 +68,15 @@ static void send_piece(const void *context, int64_t piece, int thread)
         atomic_store(t->code, code);
 }
 
+static void send_share(const void *context, int64_t sender, int thread)
+{
+    const transfer *t = context;
+
+    (void)thread;
+    for (int64_t piece = sender; (size_t)piece * PIECE_BYTES < t->upload->bytes; piece += SENDERS)
+        send_piece(t, (size_t)piece * PIECE_BYTES);
+}
+
 cl_int tern_cl_staging_upload(tern_cl_staging *staging, const tern_cl_upload *upload,
                               tern_pool *pool)
 {
@@ -77,6 +84,6 @@ cl_int tern_cl_staging_upload(tern_cl_staging *staging, const tern_cl_upload *up
     const transfer t = {upload, staging->data + staging->used, &code};
 
     staging->used += upload->bytes;
-    tern_pool_for(pool, tern_ceil_div((int64_t)upload->bytes, PIECE_BYTES), send_piece, &t);
+    tern_pool_for(pool, SENDERS, send_share, &t);
     return atomic_load(&code);
 }
