@@ -7,10 +7,20 @@
 
 #include "runtime/base/numbers.h"
 
+/* Under AddressSanitizer each allocation has a chunk of just its size, so overruns are seen. */
+#if defined(__SANITIZE_ADDRESS__) || defined(TERN_HEAP_BLOBS)
 enum {
+    GRAIN_BYTES = 1,
+    FIRST_CHUNK_BYTES = 0,
+    LARGEST_CHUNK_BYTES = 0,
+};
+#else
+enum {
+    GRAIN_BYTES = 16,
     FIRST_CHUNK_BYTES = 1000,
     LARGEST_CHUNK_BYTES = 64000,
 };
+#endif
 
 typedef struct tern_region_chunk {
     struct tern_region_chunk *next;
@@ -44,10 +54,10 @@ void *tern_region_alloc(tern_region *region, size_t count, size_t size)
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4)
         return NULL;
-    bytes = tern_round_up(bytes, 16);
+    bytes = tern_round_up(bytes, GRAIN_BYTES);
 
     chunk *current = region->chunks;
-    if (!current || current->capacity - current->used < bytes)
+    if (!current || current->capacity - current->used < bytes || LARGEST_CHUNK_BYTES == 0)
         current = add_chunk(region, bytes);
     if (!current)
         return NULL;
