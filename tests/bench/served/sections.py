@@ -17,6 +17,7 @@ from served import rivals
 from served.processes import memory_mb
 from served.traffic import SECONDS, as_binary, as_grpc, as_json, ask, pace, saturate
 
+TURNS = 3
 MAX_QUEUE = 1024  # The default.
 HEADING = f"{'':34}{'requests/s':>11}{'p50 ms':>9}{'p99 ms':>9}{'CPU us':>10}{'MB':>7}"
 
@@ -71,20 +72,32 @@ def peers(folder):
     yield judge(f"MNIST throughput over {best}'s", ours / theirs[best], least=5)
 
 
+def least_cpu_us(loads, clients):
+    """Each (server, request) takes several turns, and its cheapest counts: noise only adds."""
+    turns = {label: [] for label in loads}
+    for _ in range(TURNS):
+        for label, load in loads.items():
+            turns[label].append(saturate(*load, clients, seconds=1))
+    return {
+        label: show(f"{label}, {clients} at once", min(results, key=lambda r: r.cpu_us)).cpu_us
+        for label, results in turns.items()
+    }
+
+
 def overhead(folder):
     array = noise(1, 3)
-    requests = {"REST": as_json(array), "gRPC": as_grpc(array)}
-    with rivals.bare(requests["REST"], folder) as bare, serve(folder, models.identity()) as server:
+    text = as_json(array)
+    with rivals.bare(text, folder) as bare, serve(folder, models.identity()) as server:
+        loads = {
+            "libmicrohttpd": (bare, text),
+            "REST": (server, text),
+            "gRPC": (server, as_grpc(array)),
+        }
         for clients in (1, 32):
-            floor = show(
-                f"libmicrohttpd, {clients} at once", saturate(bare, requests["REST"], clients)
-            )
-            for protocol, request in requests.items():
-                label = f"{protocol}, {clients} at once"
-                ours = show(f"Tern {label}", saturate(server, request, clients))
-                yield judge(
-                    f"CPU over libmicrohttpd's, {label}", ours.cpu_us / floor.cpu_us, most=2
-                )
+            cpu = least_cpu_us(loads, clients)
+            for protocol in ("REST", "gRPC"):
+                what = f"CPU over libmicrohttpd's, {protocol}, {clients} at once"
+                yield judge(what, cpu[protocol] / cpu["libmicrohttpd"], most=2)
 
 
 def tensor(folder):
@@ -96,18 +109,20 @@ def tensor(folder):
         {"y": (models.FLOAT, (1, 1, 1, 3))},
         {"starts": np.zeros(3, np.int64), "ends": np.ones(3, np.int64)},
     )
-    with rivals.bare(binary, folder) as bare:
-        floor = show("libmicrohttpd, binary", saturate(bare, binary, 4)).cpu_us
-    with serve(folder, first_row) as server:
-        for protocol, request in {"REST": binary, "gRPC": as_grpc(image)}.items():
-            ours = show(f"Tern {protocol}, binary", saturate(server, request, 4)).cpu_us
-            yield judge(f"binary image CPU over libmicrohttpd's, {protocol}", ours / floor, most=3)
-        ours = show(
-            f"Tern, {len(text.body) / 1e6:.1f} MB of JSON", saturate(server, text, 4)
-        ).cpu_us
+    with rivals.bare(binary, folder) as bare, serve(folder, first_row) as server:
+        loads = {
+            "libmicrohttpd": (bare, binary),
+            "REST": (server, binary),
+            "gRPC": (server, as_grpc(image)),
+            "JSON": (server, text),
+        }
+        cpu = least_cpu_us(loads, 4)
+    for protocol in ("REST", "gRPC"):
+        what = f"binary image CPU over libmicrohttpd's, {protocol}"
+        yield judge(what, cpu[protocol] / cpu["libmicrohttpd"], most=3)
     jansson = rivals.jansson_seconds(text.body, folder) * 1e6
     print(f"  {'jansson, parsing alone':61}{jansson:10.1f}")
-    yield judge("jansson's CPU over Tern's, JSON image", jansson / ours, least=15)
+    yield judge("jansson's CPU over Tern's, JSON image", jansson / cpu["JSON"], least=15)
 
 
 def fairness(folder):
@@ -173,12 +188,12 @@ def overload(folder):
     request = as_json(np.ones(1, np.float32))
     # The clients get a core of their own, or sending more would itself slow the server.
     cores = sorted(os.sched_getaffinity(0))
-    with confined(cores[:1]):
+    with confined(cores[:-1] or cores):
         server = serve(folder, models.laborious())
     with server, confined(cores[-1:]), ThreadPoolExecutor() as background:
         before = show("peak, before", saturate(server, request, 16)).per_second
         # Not counted: the time for the queue to fill, and for each place in it to be used once.
-        filling = 1 + MAX_QUEUE / (3 * before) + MAX_QUEUE / before
+        filling = 1 + MAX_QUEUE / (3 * before) + MAX_QUEUE / (0.75 * before)
         flood = background.submit(
             pace, server.http_port, request, 4 * before, filling + SECONDS + 1
         )
