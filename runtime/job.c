@@ -22,7 +22,6 @@ struct tern_job {
     tern_call call;
     int64_t rows; /* Calls of the graph: more than 1 only for TERN_ROWS_ONE_BY_ONE. */
     int64_t row;
-    int64_t compute_ns;
     bool counts_cpu;
     int64_t cpu_ns;
 };
@@ -166,11 +165,8 @@ static tern_status take_turn(tern_job *job, tern_error *err)
     tern_pool_enter(run->pool);
 
     const tern_status status = advance(job, err);
-    const int64_t turn_ns = tern_now_ns() - run->resumed_ns;
     tern_pool_leave(run->pool);
-    job->compute_ns += turn_ns;
-    if (run->share)
-        tern_pool_charge(run->pool, run->share, turn_ns);
+    tern_run_end_turn(run);
     if (status != TERN_OK)
         run->state = TERN_RUNNING;
     if (run->state == TERN_RUNNING && run->workspace)
@@ -200,7 +196,7 @@ static void reset(tern_job *job, tern_tensor *const *inputs, tern_tensor **outpu
     job->outputs = outputs;
     job->rows = 1;
     job->row = 0;
-    job->compute_ns = 0;
+    job->run.compute_ns = 0;
     job->cpu_ns = 0;
     job->run.plans = &network->plans;
     job->run.pool = tern_runtime_pool(network->runtime);
@@ -328,7 +324,7 @@ bool tern_job_copied_output(const tern_job *job, int index)
 
 int64_t tern_job_compute_ns(const tern_job *job)
 {
-    return job->compute_ns;
+    return job->run.compute_ns;
 }
 
 void tern_job_count_cpu(tern_job *job, bool on)

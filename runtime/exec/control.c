@@ -118,6 +118,7 @@ static tern_status count_iteration(tern_run_context *run, tern_error *err)
     if (++run->iterations > limit)
         return tern_fail(err, TERN_LIMIT, "more than %" PRId64 " iterations (max-loop-iterations)",
                          limit);
+    tern_run_give_way(run);
     return tern_run_check(run, err);
 }
 

@@ -12,6 +12,7 @@
 
 #include "runtime/base/numbers.h"
 #include "runtime/exec/cores.h"
+#include "runtime/exec/fairness.h"
 
 enum {
     /* How long a helper waits for the next loop before it sleeps: long during a run, whose serial
@@ -23,6 +24,7 @@ enum {
     SHARE_CREDIT_NS = 3000000,
     /* Only the head of a long queue is searched for the most deserving task. */
     FAIR_WINDOW = 256,
+    DEEPEST_LENDING = 4,
 };
 
 /* A worker's state. Others may only move it out of SPINNING or SLEEPING, and undo their own call.
@@ -77,6 +79,8 @@ struct tern_pool {
 };
 
 static _Thread_local worker *current_worker;
+/* Tasks further up this thread's stack, which wait for the running one to return. */
+static _Thread_local int lenders;
 
 static void relax(void)
 {
@@ -172,7 +176,7 @@ void tern_pool_charge(tern_pool *pool, tern_share *share, int64_t ns)
 
 bool tern_pool_is_contended(const tern_pool *pool)
 {
-    return atomic_load_explicit(&pool->queued, memory_order_relaxed) > 0;
+    return lenders > 0 || atomic_load_explicit(&pool->queued, memory_order_relaxed) > 0;
 }
 
 bool tern_pool_should_yield(tern_pool *pool, const tern_share *share, int64_t ns)
@@ -183,7 +187,18 @@ bool tern_pool_should_yield(tern_pool *pool, const tern_share *share, int64_t ns
     const bool yield = pool->urgent.first || (rival && rival->share != share &&
                                               rival->share->used_ns < share->used_ns + ns);
     pthread_mutex_unlock(&pool->lock);
-    return yield;
+    return yield || lenders > 0;
+}
+
+void tern_pool_lend_thread(tern_pool *pool)
+{
+    tern_task *task = lenders < DEEPEST_LENDING ? take_task(pool) : NULL;
+
+    if (!task)
+        return;
+    lenders++;
+    task->run(task);
+    lenders--;
 }
 
 /* Works through its own range and then the others'. A helper leaves when a task waits. */

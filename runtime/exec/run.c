@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "runtime/base/numbers.h"
+#include "runtime/exec/fairness.h"
 
 /* A run keeps its thread at least this long, so that short ones never pay for a pause. */
 enum {
@@ -136,18 +137,39 @@ static tern_status observe(tern_run_context *run, tern_plan *plan, const tern_st
     return TERN_OK;
 }
 
-static tern_run_state reason_to_pause(tern_run_context *run, const tern_step *step, int64_t now_ns)
+static bool turn_is_over(tern_run_context *run, int64_t now_ns)
 {
     const int64_t turn_ns = now_ns - run->resumed_ns;
 
+    return run->share && turn_ns > SHORTEST_TURN_NS && tern_pool_is_contended(run->pool) &&
+           tern_pool_should_yield(run->pool, run->share, turn_ns);
+}
+
+void tern_run_end_turn(tern_run_context *run)
+{
+    const int64_t turn_ns = tern_now_ns() - run->resumed_ns;
+
+    run->compute_ns += turn_ns;
+    if (run->share)
+        tern_pool_charge(run->pool, run->share, turn_ns);
+}
+
+void tern_run_give_way(tern_run_context *run)
+{
+    if (!turn_is_over(run, tern_now_ns()))
+        return;
+    tern_run_end_turn(run);
+    tern_pool_lend_thread(run->pool);
+    run->resumed_ns = tern_now_ns();
+}
+
+static tern_run_state reason_to_pause(tern_run_context *run, const tern_step *step, int64_t now_ns)
+{
     if (step->kind == TERN_STEP_WAIT && step->device->backend->factory->notify) {
         run->awaited_space = step->space;
         return TERN_ON_DEVICE;
     }
-    if (turn_ns > SHORTEST_TURN_NS && tern_pool_is_contended(run->pool) &&
-        tern_pool_should_yield(run->pool, run->share, turn_ns))
-        return TERN_YIELDED;
-    return TERN_RUNNING;
+    return turn_is_over(run, now_ns) ? TERN_YIELDED : TERN_RUNNING;
 }
 
 tern_status tern_run_steps(tern_run_context *run, tern_plan *plan, int *next, bool may_pause,
@@ -158,6 +180,8 @@ tern_status tern_run_steps(tern_run_context *run, tern_plan *plan, int *next, bo
 
         if (step->kind == TERN_STEP_VIEW)
             continue;
+        if (!may_pause && run->share)
+            tern_run_give_way(run);
 
         const int64_t now_ns = tern_now_ns();
         TERN_TRY(check_at(run, now_ns, err));

@@ -229,3 +229,13 @@ def test_cancellation_may_race_completion(start):
                     assert np.abs(result.as_numpy("y") - want).max() < 1e-4
     wait_for_depth(server, 0)
     wait_until(lambda: server.metric("tern_handles_in_use") == 0)
+
+
+def test_a_long_loop_does_not_hold_up_another_model(serve, tmp_path):
+    (tmp_path / "busy.onnx").write_bytes(models.busy())
+    (tmp_path / "quick.onnx").write_bytes(models.offset(1))
+    server = serve(tmp_path, "--threads", "1")
+    looping = occupy(server)
+    assert server.predict("quick", [[1]]) == [[2]]
+    assert server.metric("tern_handles_in_use", model="busy") == 1
+    looping.close()
