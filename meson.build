@@ -22,6 +22,10 @@ add_project_arguments(
   language: 'c',
 )
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+if host_machine.cpu_family() == 'x86_64'
+  # The operator tables are mostly pointers, whose relocations this shrinks.
+  add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
+endif
 includes = include_directories('.', 'runtime/include')
 
 # libtern. Each folder adds to these lists.

@@ -91,7 +91,7 @@ def test_metadata(zoo):
     [
         ("/v1/models/scores:predict?trace=1", ROW, {"Content-Type": "text/plain"}),
         ("/V1/Models/sc%6fres:predict/", b"\xef\xbb\xbf" + ROW + b"\r\n", {}),
-        ("/v1/models/scores:predict", gzip.compress(ROW), {"Content-Encoding": "gzip"}),
+        ("/v1/models/scores:predict", gzip.compress(ROW, mtime=0), {"Content-Encoding": "gzip"}),
         ("/v1/models/scores:predict", zlib.compress(ROW), {"Content-Encoding": "deflate"}),
         ("/v1/models/scores:predict", [ROW[:9], ROW[9:]], {}),
         ("/v1/models/scores:predict", ROW[:-1] + b',"signature_name":"serving_default"}', {}),
@@ -108,7 +108,7 @@ def test_other_spellings_of_a_request(zoo, path, body, headers):
         ("scores", b"", 400, "JSON Parse error: the body is empty"),
         ("scores", ROW + b"x", 400, "expected the end of the text at line 1, column 27"),
         ("scores", b"[1]", 400, "expected an object"),
-        ("scores", gzip.compress(ROW), 400, "send 'Content-Encoding: gzip'"),
+        ("scores", gzip.compress(ROW, mtime=0), 400, "send 'Content-Encoding: gzip'"),
         ("scores", b'{"a":' + b"[" * 65 + b"]" * 65 + b"}", 400, "deeper than 64"),
         ("scores", b'{"a":' + b"[" * 64 + b"]" * 64 + b"}", 400, "neither 'instances' nor"),
         ("scores", {"instances": [[1, 2, 3]], "inputs": 1}, 400, "only one"),
@@ -150,7 +150,7 @@ def test_other_refusals(zoo):
     status, reply = zoo.post("/v1/models/scores:classify", {})
     assert (status, "use Predict" in reply["error"]) == (501, True)
     assert zoo.post("/v1/models/scores:predict", ROW, {"Content-Encoding": "br"})[0] == 415
-    cut = gzip.compress(ROW)[:-9]
+    cut = gzip.compress(ROW, mtime=0)[:-9]
     status, reply = zoo.post("/v1/models/scores:predict", cut, {"Content-Encoding": "gzip"})
     assert (status, "ends early" in reply["error"]) == (400, True)
 

@@ -23,7 +23,7 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
       'opencl/' + name,
       find_program('run.sh'),
       args: [tern, files('../../../config/bundled/model.onnx'), program],
-      suite: 'opencl',
+      suite: ['opencl'] + (name in ['quantised_product', 'variants'] ? ['full'] : []),
       timeout: 900,
     )
   endforeach
