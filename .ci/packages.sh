@@ -7,10 +7,9 @@ VENV=$TERN_CACHE/venv
 # What Tern links with. The cross build needs these for arm64 too.
 LIBRARIES=(
     libmicrohttpd-dev libnghttp2-dev libprotobuf-c-dev libjansson-dev libuv1-dev check zlib1g-dev
-    libgnutls28-dev libjpeg62-turbo-dev libspng-dev libsystemd-dev
+    libgnutls28-dev libjpeg62-turbo-dev libspng-dev libsystemd-dev opencl-c-headers
 )
-BUILD_TOOLS=(gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler protobuf-compiler
-    opencl-c-headers)
+BUILD_TOOLS=(gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler protobuf-compiler)
 
 as_root() {
     if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi

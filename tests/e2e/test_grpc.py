@@ -50,7 +50,7 @@ def test_a_message_may_come_a_byte_at_a_time(zoo):
         (INFER, frame(SMALL + b"\x2a\x00" * 300_000), {}, 8, "far more fields"),
         (INFER, frame(SMALL + b"\x2a\x00" * 90_000), {}, 8, "far more fields"),
         (INFER, b"\0\xff\xff\xff\xff", {}, 8, "max-body-bytes"),
-        (INFER, frame(gzip.compress(SMALL), 1), {}, 13, "flagged as compressed"),
+        (INFER, frame(gzip.compress(SMALL, mtime=0), 1), {}, 13, "flagged as compressed"),
         (INFER, frame(SMALL, 1), {"grpc-encoding": "gzip"}, 13, "not valid gzip"),
         (INFER, frame(SMALL), {"grpc-encoding": "snappy"}, 12, "grpc-encoding"),
         (INFER, frame(SMALL), {"grpc-timeout": "1x"}, 13, "grpc-timeout"),
