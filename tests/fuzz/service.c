@@ -160,3 +160,8 @@ void tern_service_reload(tern_service *service, int count, const tern_model_list
 {
     defer(service, NULL, done, user);
 }
+
+tern_status tern_service_check_room(tern_servable *servable, tern_error *err)
+{
+    return TERN_OK;
+}
