@@ -21,6 +21,10 @@ add_project_arguments(
   '-Wstrict-prototypes',
   language: 'c',
 )
+if get_option('b_sanitize') == 'none'
+  # Nothing unwinds the stack, and the tables are a tenth of the program. -g still describes frames.
+  add_project_arguments('-fno-asynchronous-unwind-tables', '-fno-unwind-tables', language: 'c')
+endif
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 if host_machine.cpu_family() == 'x86_64'
   # The operator tables are mostly pointers, whose relocations this shrinks.
