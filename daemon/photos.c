@@ -42,6 +42,18 @@ static bool is_in_version_folder(const char *model)
     return *path && tern_version_parse(strrchr(path, '/') + 1, &number);
 }
 
+/* Makes `path` of the first `length` characters of `model`, `joint` and `name`. */
+static bool exists(char path[PATH_MAX], const char *model, int length, const char *joint,
+                   const char *name)
+{
+    char made[PATH_MAX];
+
+    if (snprintf(made, sizeof made, "%.*s%s%s", length, model, joint, name) >= PATH_MAX)
+        return false;
+    memcpy(path, made, strlen(made) + 1);
+    return access(path, F_OK) == 0;
+}
+
 /* STEM.NAME or NAME beside the model, or NAME above a version's folder. */
 static bool find_companion(const char *model, const char *name, char path[PATH_MAX])
 {
@@ -49,14 +61,9 @@ static bool find_companion(const char *model, const char *name, char path[PATH_M
     const char *dot = strrchr(file, '.');
     const int folder = (int)(file - model);
 
-    snprintf(path, PATH_MAX, "%.*s.%s", dot ? (int)(dot - model) : INT_MAX, model, name);
-    if (access(path, F_OK) == 0)
-        return true;
-    snprintf(path, PATH_MAX, "%.*s%s", folder, model, name);
-    if (access(path, F_OK) == 0)
-        return true;
-    snprintf(path, PATH_MAX, "%.*s../%s", folder, model, name);
-    return is_in_version_folder(model) && access(path, F_OK) == 0;
+    return exists(path, model, dot ? (int)(dot - model) : INT_MAX, ".", name) ||
+           exists(path, model, folder, "", name) ||
+           (is_in_version_folder(model) && exists(path, model, folder, "../", name));
 }
 
 static tern_status read_settings(const tern_subject *subject, tern_settings *settings,

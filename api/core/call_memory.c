@@ -73,10 +73,11 @@ char *tern_call_format(tern_call *call, const char *fmt, ...)
     va_list args;
 
     va_start(args, fmt);
-    const size_t bytes = (size_t)vsnprintf(NULL, 0, fmt, args) + 1;
+    const int length = fmt ? vsnprintf(NULL, 0, fmt, args) : -1;
     va_end(args);
 
-    char *text = tern_call_alloc_raw(call, bytes);
+    const size_t bytes = (size_t)length + 1;
+    char *text = length < 0 ? NULL : tern_call_alloc_raw(call, bytes);
     if (!text)
         return NULL;
     va_start(args, fmt);
