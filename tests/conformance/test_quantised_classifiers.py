@@ -87,10 +87,7 @@ def examples(name):
 @pytest.mark.parametrize(
     "name", [*SMALL, *(pytest.param(name, marks=pytest.mark.full) for name in LARGE)]
 )
-def test_agrees_on_ambiguous_inputs(name, backends, request):
-    if (name, backends) == ("shufflenet-v2-int8-qoperator", "cpu,ref"):
-        reason = "cpu is up to 2.8% of the logits' range from the peer, where 1.2% is allowed"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
+def test_agrees_on_ambiguous_inputs(name, backends):
     path, inputs, plain, optimised = examples(name)
     got = np.float64([run_model(path, [x], "--backends", backends)[0] for x in inputs])
     want = np.float64(plain)

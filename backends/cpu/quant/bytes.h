@@ -58,9 +58,11 @@ TERN_INLINE void vi_store_any(void *p, vint v)
     *(vfloat_unaligned *)p = (vfloat_unaligned)v;
 }
 
+/* The product is rounded to a float before the bias rounds it to an integer, as in ONNX Runtime.
+ * One fused step would differ at near ties, and a deep model amplifies those. */
 TERN_INLINE vfloat vf_scale_biased(vint sums, vfloat scales)
 {
-    return vf_fma(vf_from_int(sums), scales, vf_set(VB_BIAS));
+    return vf_fma(vf_from_int(sums), scales, vf_zero()) + VB_BIAS;
 }
 
 /* Copies up to a block of bytes, without a call. */

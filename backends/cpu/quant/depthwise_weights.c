@@ -119,7 +119,7 @@ static tern_status pack(void *user, void *memory, tern_error *err)
     const uint8_t flip = tern_q_flip(type->dtype, true);
     const int64_t input_zero_point =
         tern_q_flipped(x->quant.zero_point, x->dtype, step->kernels->takes_signed);
-    const double scale = (double)x->quant.scale / job->node->outputs[0]->type.quant.scale;
+    const float result_scale = job->node->outputs[0]->type.quant.scale;
     const uint8_t *weights;
     const int32_t *bias;
 
@@ -133,7 +133,8 @@ static tern_status pack(void *user, void *memory, tern_error *err)
         for (int64_t i = 0; i < area; i++)
             sum += (int8_t)(weights[i] ^ flip) - zero_point;
         packed.start[c] = (int32_t)((bias ? bias[c] : 0) - input_zero_point * sum);
-        packed.scales[c] = tern_q_factor(scale * tern_quant_scale(&type->quant, c));
+        packed.scales[c] =
+            tern_q_product_factor(x->quant.scale, tern_quant_scale(&type->quant, c), result_scale);
         pack_channel(step,
                      packed.cells + c / step->block * packed.block_bytes +
                          c % step->block * step->kernels->cell_bytes,

@@ -173,7 +173,8 @@ static bool find_product(range_step *step, const tern_q_product_kernels *kernels
         .depth_stride = columns_last ? columns : 1,
         .channels = columns,
         .quant = &type->quant,
-        .scale = 1,
+        .input_scale = 1,
+        .result_scale = 1,
     };
     return tern_q_is_byte(type->dtype) && (!type->quant.channels || type->quant.axis == axis) &&
            step->length % depth == 0 && depth <= INT32_MAX / (UINT8_MAX * UINT8_MAX) &&

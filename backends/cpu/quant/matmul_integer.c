@@ -51,6 +51,7 @@ static tern_q_weights weights_at(const integer_step *step, const uint8_t *data,
     const tern_value *given = tern_node_input(step->node, 3);
 
     return (tern_q_weights){
+        .result_scale = 1,
         .data = data,
         .dtype = step->batches.b->dtype,
         .column_stride = 1,

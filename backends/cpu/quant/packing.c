@@ -66,7 +66,8 @@ tern_q_weights tern_q_weights_of(const tern_node *node, const tern_q_product_ker
         .channels = tern_type_row_length(out),
         .quant = &node->inputs[1]->type.quant,
         .input_zero_point = tern_q_flipped(x->quant.zero_point, x->dtype, kernels->takes_signed),
-        .scale = (double)x->quant.scale / out->quant.scale,
+        .input_scale = x->quant.scale,
+        .result_scale = out->quant.scale,
     };
 }
 
@@ -164,8 +165,8 @@ static void fold_columns(const tern_q_layout *layout, const tern_q_weights *weig
         packed->sums[j] = (int32_t)sum;
         packed->start[j] = (int32_t)(bias - (uint32_t)packed->start[j] -
                                      sum * (uint32_t)weights->input_zero_point);
-        packed->scales[j] =
-            tern_q_factor(weights->scale * tern_quant_scale(weights->quant, channel));
+        packed->scales[j] = tern_q_product_factor(
+            weights->input_scale, tern_quant_scale(weights->quant, channel), weights->result_scale);
         channel = channel + 1 == weights->channels ? 0 : channel + 1;
     }
     if (!packed->facts->zero_points_vary)

@@ -54,7 +54,8 @@ typedef struct {
     const uint8_t *zero_points; /* If not NULL, one per channel in place of quant's. */
     const int32_t *bias;        /* May be NULL. */
     int32_t input_zero_point;   /* As staged. */
-    double scale;               /* Times the weights' scale gives the tail's. */
+    float input_scale;
+    float result_scale;
 } tern_q_weights;
 
 /* The weights of a quantised convolution or product, as dense columns of `depth`. */

@@ -16,6 +16,11 @@ float tern_q_factor(double factor)
     return (float)fmin(fmax(factor, -FLT_MAX / 0x1p20), FLT_MAX / 0x1p20);
 }
 
+float tern_q_product_factor(float input_scale, float weight_scale, float result_scale)
+{
+    return tern_q_factor(input_scale * weight_scale / result_scale);
+}
+
 tern_q_range tern_q_range_of(const tern_requant *result, tern_unary activation)
 {
     const tern_int_range range = tern_requant_range(result, activation);

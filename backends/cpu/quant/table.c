@@ -148,6 +148,14 @@ static tern_status fill(void *user, void *packed, tern_error *err)
     return TERN_OK;
 }
 
+/* Arithmetic would be quicker, but one entry that it rounds the other way recurs all over a tensor.
+ */
+static bool is_onnx_rescale(const tern_node *node)
+{
+    return node->op == &tern_op_quantize && tern_q_is_byte(node->outputs[0]->type.dtype) &&
+           ((const tern_requant *)node->attrs)->rounding == TERN_ROUND_FLOAT;
+}
+
 tern_status tern_q_table_claim(tern_compiler *compiler, tern_node *node, tern_value **input,
                                tern_value **output, const uint8_t **table, tern_error *err)
 {
@@ -159,7 +167,7 @@ tern_status tern_q_table_claim(tern_compiler *compiler, tern_node *node, tern_va
         return TERN_OK;
     c.nodes[c.count++] = node;
     grow(&c);
-    if (c.count == 1)
+    if (c.count == 1 && !is_onnx_rescale(node))
         return TERN_OK;
 
     TERN_TRY(tern_step_weights(compiler, key_of(&c), ENTRIES, fill, &c, &packed, err));

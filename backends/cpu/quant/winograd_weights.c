@@ -167,7 +167,8 @@ static tern_status pack(void *user, void *memory, tern_error *err)
         const int64_t offset = (int64_t)packed.start[j] * (MIDDLE - weights->input_zero_point);
 
         packed.start[j] = (int32_t)((weights->bias ? weights->bias[j] : 0) + offset);
-        packed.scales[j] = tern_q_factor(weights->scale * tern_quant_scale(weights->quant, j));
+        packed.scales[j] = tern_q_product_factor(
+            weights->input_scale, tern_quant_scale(weights->quant, j), weights->result_scale);
     }
     return TERN_OK;
 }

@@ -71,9 +71,12 @@ END_TEST
 
 START_TEST(rescaling_matches)
 {
+    const tern_requant *result = &types[_i / BYTE_TYPES];
+    const bool exact = result->rounding == TERN_ROUND_FLOAT;
+
     check_single(
-        "rescale_q8", &tern_op_quantize, &types[_i / BYTE_TYPES],
-        (kernel_case){.inputs = {typed(_i % BYTE_TYPES, DIMS(9, 20 + 7 * _i))}, .steps = 1});
+        exact ? "table_q8" : "rescale_q8", &tern_op_quantize, result,
+        (kernel_case){.inputs = {typed(_i % BYTE_TYPES, DIMS(9, 20 + 7 * _i))}, .steps = !exact});
 }
 END_TEST
 
