@@ -44,6 +44,7 @@ make_root
 if [[ ${1:-} == arm64 ]]; then
     in_root dpkg --add-architecture arm64
     in_root apt-get update -qq
+    in_root apt-get install -y -qq --no-install-recommends crossbuild-essential-arm64 >/dev/null
     in_root apt-get build-dep -y -qq --no-install-recommends -a arm64 /src/tern >/dev/null
     in_root sh -c 'cd /src/tern && dpkg-buildpackage -b --no-sign -a arm64' >/dev/null
     lintian --fail-on error "$root"/src/*.deb
