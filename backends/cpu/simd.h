@@ -16,7 +16,6 @@
  *   vf_less, vf_less_equal, vf_equal (a, b) -> vmask, false for NaN
  *   vf_select(mask, yes, no), vmask_any(mask)
  *   vf_sum(v), vf_largest(v)      across the lanes
- *   vi_round(v)                   to the nearest int32, ties to even; v must be in range
  *   vi_load_i8, vi_load_u8 (p)    VF_LANES bytes, widened
  *   vi_store_i8, vi_store_u8 (p, v)   narrowed with saturation
  *   vf_load_f16(p), vf_store_f16(p, v)

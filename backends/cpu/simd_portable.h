@@ -108,11 +108,6 @@ TERN_INLINE float vf_largest(vfloat v)
     return pairs[0] > pairs[1] ? pairs[0] : pairs[1];
 }
 
-TERN_INLINE vint vi_round(vfloat v)
-{
-    return __builtin_convertvector(vf_round(v), vint);
-}
-
 TERN_INLINE vint vi_load_i8(const int8_t *p)
 {
     return (vint){p[0], p[1], p[2], p[3]};

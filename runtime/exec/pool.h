@@ -44,11 +44,3 @@ void tern_pool_for(tern_pool *pool, int64_t count, tern_loop_fn body, const void
  * outside the pool counts against its size. */
 void tern_pool_enter(tern_pool *pool);
 void tern_pool_leave(tern_pool *pool);
-
-/* Adds to the time that a share has had. */
-void tern_pool_charge(tern_pool *pool, tern_share *share, int64_t ns);
-/* Whether any task waits for a thread. Cheap. */
-bool tern_pool_is_contended(const tern_pool *pool);
-/* Whether a task that has run for `ns` since it was last charged should post itself again and
- * return, because a waiting one has a better right to the thread. */
-bool tern_pool_should_yield(tern_pool *pool, const tern_share *share, int64_t ns);

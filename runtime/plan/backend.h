@@ -81,8 +81,7 @@ struct tern_backend {
                            tern_error *err);
 };
 
-/* The built-in backends; NULL past the last. Defined in backends/, so that the runtime names none.
- */
+/* The built-in backends; NULL past the last. backends/ defines it, so the runtime names none. */
 const tern_backend *tern_builtin_backend(int index);
 
 /* Compiling. Running out of memory in these is remembered and reported by the planner. */

@@ -109,11 +109,6 @@ TERN_INLINE float vf_largest(vfloat v)
     return vmaxvq_f32(v);
 }
 
-TERN_INLINE vint vi_round(vfloat v)
-{
-    return vcvtnq_s32_f32(v);
-}
-
 TERN_INLINE vfloat vf_load_f16(const uint16_t *p)
 {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));

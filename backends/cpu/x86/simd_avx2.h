@@ -93,11 +93,6 @@ TERN_INLINE vmask vf_equal(vfloat a, vfloat b)
     return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
 }
 
-TERN_INLINE vint vi_round(vfloat v)
-{
-    return (vint)_mm256_cvtps_epi32(v);
-}
-
 TERN_INLINE vfloat vf_select(vmask mask, vfloat yes, vfloat no)
 {
     return _mm256_blendv_ps(no, yes, mask);

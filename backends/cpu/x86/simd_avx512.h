@@ -75,11 +75,6 @@ TERN_INLINE vmask vf_equal(vfloat a, vfloat b)
     return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
 }
 
-TERN_INLINE vint vi_round(vfloat v)
-{
-    return (vint)_mm512_cvtps_epi32(v);
-}
-
 TERN_INLINE vfloat vf_select(vmask mask, vfloat yes, vfloat no)
 {
     return _mm512_mask_blend_ps(mask, no, yes);

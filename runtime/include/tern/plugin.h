@@ -1,7 +1,9 @@
 /* The interface of a plug-in backend: a shared object that exports tern_plugin_entry and links with
  * nothing of Tern's. docs/plugins.md is the guide.
  *
- * Structs that Tern hands over by pointer may gain fields at their end. tern_handle never does. */
+ * Every struct but tern_handle may gain fields at its end, so reach Tern's structs only through the
+ * pointers that it gives. Of a plug-in's structs Tern reads only the fields that its `version` has.
+ * Decline any operator, attribute or element type that you do not know. */
 #ifndef TERN_PLUGIN_H
 #define TERN_PLUGIN_H
 
@@ -22,8 +24,8 @@ typedef struct {
     /* In a backend's own memory, what its `allocate` gave and a byte offset into that. */
     void *memory;
     size_t offset;
-    /* Elements from one row (a run along the last axis) to the next. For a plug-in, the row's
-     * length. */
+    /* Elements from one row (a run along the last axis) to the next. A plug-in's tensors are
+     * always dense, so it can ignore this. */
     int64_t pitch;
 } tern_handle;
 
@@ -43,8 +45,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *text; /* Either this, */
-    int count;        /* or numbers. */
+    const char *text; /* NULL if the value is `count` numbers. */
+    int count;
     const double *numbers;
 } tern_plugin_attribute;
 
@@ -83,8 +85,8 @@ typedef struct {
 /* Memory that the host cannot point to. Tern plans arenas in it and moves tensors in and out. Runs
  * and transfers are put on a queue in order, and may finish later. All must be thread-safe. */
 typedef struct {
-    size_t alignment; /* Of tensors in an arena. A view into one is only aligned to its element
-                         size. */
+    /* Of tensors in an arena. A view into one is only aligned to its element size. */
+    size_t alignment;
     tern_status (*allocate)(void *state, size_t bytes, void **memory, tern_error *err);
     void (*release)(void *state, void *memory);
     /* Optional: memory over the host's, without a copy, or NULL if that cannot be had. What was

@@ -190,15 +190,6 @@ STAND_IN __m512 stand_in_roundscale_ps(__m512 v, int how)
     return x.floats;
 }
 
-STAND_IN __m512i stand_in_cvtps_epi32(__m512 v)
-{
-    wide_register x = {.floats = v};
-
-    for (int i = 0; i < 2; i++)
-        x.int_halves[i] = _mm256_cvtps_epi32(x.float_halves[i]);
-    return x.ints;
-}
-
 STAND_IN float stand_in_reduce_add_ps(__m512 v)
 {
     for (int half = 8; half; half /= 2) {
@@ -371,7 +362,6 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm512_cvtepu8_epi16 stand_in_cvtepu8_epi16
 #define _mm512_cvtepu8_epi32 stand_in_cvtepu8_epi32
 #define _mm512_cvtph_ps stand_in_cvtph_ps
-#define _mm512_cvtps_epi32 stand_in_cvtps_epi32
 #define _mm512_cvtps_ph stand_in_cvtps_ph
 #define _mm512_cvtsepi32_epi8 stand_in_cvtsepi32_epi8
 #define _mm512_cvtusepi32_epi8 stand_in_cvtusepi32_epi8

@@ -1,6 +1,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include "runtime/exec/fairness.h"
 #include "runtime/exec/pool.h"
 #include "tests/unit/suite.h"
 
