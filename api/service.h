@@ -3,6 +3,7 @@
  * otherwise. */
 #pragma once
 
+#include "api/core/buffer.h"
 #include "runtime/network.h"
 
 typedef struct tern_service tern_service;
@@ -48,6 +49,9 @@ typedef struct tern_request {
     tern_signature *signature;
     tern_tensor **inputs;
     tern_tensor **outputs;
+    /* The daemon draws the outputs' memory from `budget`, and the adapter returns it. */
+    tern_budget *budget;
+    size_t output_charge;
 
     /* Optional, for work too long for the loop: called on a worker before the request is queued.
      * It is skipped if the queue is full or the request has ended. */

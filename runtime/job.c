@@ -26,11 +26,16 @@ struct tern_job {
     int64_t cpu_ns;
 };
 
+void tern_job_count_copies(tern_job *job, int count)
+{
+    atomic_fetch_add_explicit(&job->signature->network->copies, count, memory_order_relaxed);
+}
+
 static void note_copy(tern_job *job, int index)
 {
     if (job->row > 0)
         return;
-    atomic_fetch_add_explicit(&job->signature->network->copies, 1, memory_order_relaxed);
+    tern_job_count_copies(job, 1);
     if (job->copied)
         job->copied[index] = true;
 }
@@ -127,7 +132,7 @@ static tern_status deliver_output(tern_job *job, int index, tern_error *err)
         return tern_fail(err, TERN_INVALID,
                          "output '%s' differs in shape from row to row; send the rows separately",
                          job->signature->outputs[index].name);
-    TERN_TRY(tern_prepare_output(output, index, &whole, err));
+    TERN_TRY(tern_prepare_output(&job->run, output, index, &whole, err));
     if (slot.data == (*output)->data)
         return TERN_OK;
     memcpy((char *)(*output)->data + (size_t)job->row * bytes, slot.data, bytes);
@@ -304,6 +309,11 @@ void tern_job_set_timeout(tern_job *job, int64_t timeout_us)
 void tern_job_set_observer(tern_job *job, tern_observer observer)
 {
     job->run.observer = observer;
+}
+
+void tern_job_set_output_gate(tern_job *job, tern_output_gate gate)
+{
+    job->run.gate = gate;
 }
 
 void tern_job_cancel(tern_job *job)

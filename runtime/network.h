@@ -76,3 +76,6 @@ int64_t tern_job_compute_ns(const tern_job *job);
 int64_t tern_job_cpu_ns(const tern_job *job);
 void tern_job_count_cpu(tern_job *job, bool on);
 void tern_job_set_observer(tern_job *job, tern_observer observer);
+void tern_job_set_output_gate(tern_job *job, tern_output_gate gate);
+/* Adds tensors that the caller copied for the job to its network's usage. */
+void tern_job_count_copies(tern_job *job, int count);

@@ -205,22 +205,36 @@ static void release(tern_inference *inference)
 {
     for (int i = 0; i < inference->n_outputs; i++)
         tern_tensor_destroy(inference->request.outputs[i]);
+    if (inference->request.output_charge)
+        tern_budget_return(inference->request.budget, inference->request.output_charge);
     if (inference->codec->release)
         inference->codec->release(inference);
 }
 
+static void name_the_deadline(const tern_inference *inference, tern_error *err)
+{
+    const tern_error start = *err;
+
+    if (inference->has_default_deadline)
+        tern_error_set(err, "%s (request-timeout-ms)", start.text);
+}
+
 static void expire(tern_request *request)
 {
+    const tern_inference *inference = (tern_inference *)request;
     tern_error err;
 
     tern_error_set(&err, "the deadline passed while the model was running");
-    tern_call_answer(((tern_inference *)request)->call, TERN_DEADLINE, &err);
+    name_the_deadline(inference, &err);
+    tern_call_answer(inference->call, TERN_DEADLINE, &err);
 }
 
 static void finish(tern_request *request)
 {
     tern_inference *inference = (tern_inference *)request;
 
+    if (request->status == TERN_DEADLINE)
+        name_the_deadline(inference, &request->error);
     release(inference);
     tern_call_complete(inference->call, request->status, &request->error);
 }
@@ -240,7 +254,8 @@ static tern_status prepare(tern_inference *inference, tern_error *err)
     TERN_TRY(tern_call_find(call, &inference->spec, err));
     TERN_TRY(tern_service_check_room(call->servable, err));
     request->servable = call->servable;
-    if (!request->deadline_ns)
+    inference->has_default_deadline = !request->deadline_ns;
+    if (inference->has_default_deadline)
         tern_inference_limit_time(inference, call->api->settings.request_timeout_ms * 1000);
     if (inference->on_loop) {
         const tern_status status = decode(request, err);
@@ -267,6 +282,7 @@ tern_status tern_inference_start(tern_call *call, const tern_codec *codec, tern_
     request->protocol = codec->protocol;
     request->arrived_ns = call->arrived_ns;
     request->deadline_ns = call->deadline_ns;
+    request->budget = &call->api->budget;
     request->encode = encode;
     request->expire = expire;
     request->finish = finish;

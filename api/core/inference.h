@@ -26,6 +26,7 @@ struct tern_inference {
     tern_model_spec spec;
     int n_inputs;
     int n_outputs;
+    bool has_default_deadline;
     bool on_loop;      /* Decoding has to be brief. */
     bool needs_worker; /* It would not have been. */
     /* If images came, where each row's photo lies in its tensor. */

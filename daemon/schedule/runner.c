@@ -6,6 +6,13 @@
 
 #include "runtime/base/numbers.h"
 
+enum {
+    /* A smaller output is no more than the request's own bookkeeping. */
+    FREE_OUTPUT_BYTES = 1000,
+    /* Between batches no request accounts for the runner's outputs. */
+    MAX_KEPT_OUTPUT_BYTES = 32 << 20,
+};
+
 void tern_runner_deinit(tern_runner *runner)
 {
     for (int i = 0; runner->inputs && i < runner->n_inputs + runner->n_outputs; i++)
@@ -50,6 +57,32 @@ static tern_status check_wanted(const tern_runner *runner, tern_error *err)
     return TERN_OK;
 }
 
+static tern_status charge(tern_budget *budget, size_t bytes, size_t *account, tern_error *err)
+{
+    if (bytes <= FREE_OUTPUT_BYTES)
+        return TERN_OK;
+
+    const tern_status status = tern_budget_take(budget, bytes);
+    if (status != TERN_OK)
+        return tern_budget_explain(budget, status, err);
+    *account += bytes;
+    return TERN_OK;
+}
+
+static tern_status admit_request_output(void *user, size_t bytes, tern_error *err)
+{
+    tern_request *request = user;
+
+    return charge(request->budget, bytes, &request->output_charge, err);
+}
+
+static tern_status admit_runner_output(void *user, size_t bytes, tern_error *err)
+{
+    tern_runner *runner = user;
+
+    return charge(runner->members->request->budget, bytes, &runner->output_charge, err);
+}
+
 static size_t row_bytes(const tern_tensor *tensor)
 {
     const tern_type *type = &tensor->type;
@@ -68,6 +101,18 @@ static tern_status shape_like(const tern_runner *runner, const tern_tensor *mode
     if (*tensor)
         return tern_tensor_retype(*tensor, &type, err);
     return tern_tensor_create(type.dtype, type.rank, type.dims, tensor, err);
+}
+
+/* Likewise for an output of a request. */
+static tern_status shape_output(const tern_runner *runner, tern_request *request, int index,
+                                int64_t rows, tern_error *err)
+{
+    const tern_tensor *model = runner->outputs[index];
+    tern_tensor **output = &request->outputs[index];
+
+    if (!*output)
+        TERN_TRY(admit_request_output(request, row_bytes(model) * (size_t)rows, err));
+    return shape_like(runner, model, rows, output, err);
 }
 
 static void copy_rows(tern_tensor *to, int64_t to_row, const tern_tensor *from, int64_t from_row,
@@ -97,6 +142,31 @@ static void count_run(tern_runner *runner)
     runner->runs++;
     runner->compute_ns += tern_job_compute_ns(runner->job);
     runner->cost_ns += tern_job_cpu_ns(runner->job);
+}
+
+/* Ends a batch that went through the runner's own tensors. */
+static void end_copied(tern_runner *runner, tern_status status, const tern_error *err)
+{
+    size_t kept = 0;
+
+    for (int i = 0; i < runner->n_outputs; i++) {
+        kept += runner->outputs[i] ? runner->outputs[i]->capacity : 0;
+        if (kept > MAX_KEPT_OUTPUT_BYTES) {
+            tern_tensor_destroy(runner->outputs[i]);
+            runner->outputs[i] = NULL;
+        }
+    }
+    if (runner->output_charge)
+        tern_budget_return(runner->members->request->budget, runner->output_charge);
+    runner->output_charge = 0;
+    if (status == TERN_OK) {
+        int copies = 0;
+
+        for (const tern_ticket *member = runner->members; member; member = member->next)
+            copies += runner->n_inputs + runner->n_outputs;
+        tern_job_count_copies(runner->job, copies);
+    }
+    runner->done(runner, status, err);
 }
 
 /* One request, on its own tensors. */
@@ -134,10 +204,8 @@ static tern_status share_outputs(tern_runner *runner, tern_error *err)
         int64_t row = 0;
 
         for (const tern_ticket *member = runner->members; member; member = member->next) {
-            tern_tensor **output = &member->request->outputs[i];
-
-            TERN_TRY(shape_like(runner, runner->outputs[i], member->rows, output, err));
-            copy_rows(*output, 0, runner->outputs[i], row, member->rows);
+            TERN_TRY(shape_output(runner, member->request, i, member->rows, err));
+            copy_rows(member->request->outputs[i], 0, runner->outputs[i], row, member->rows);
             row += member->rows;
         }
     }
@@ -156,7 +224,7 @@ static void on_merged_done(void *user, tern_status status, const tern_error *err
         err = &sharing_error;
     }
     runner->cost_ns += tern_now_ns() - start_ns;
-    runner->done(runner, status, err);
+    end_copied(runner, status, err);
 }
 
 static void run_merged(tern_task *task)
@@ -204,7 +272,7 @@ static tern_status join_piece(tern_runner *runner, tern_error *err)
         tern_tensor **whole = &runner->members->request->outputs[i];
 
         if (runner->rows_done == 0)
-            TERN_TRY(shape_like(runner, piece, runner->rows, whole, err));
+            TERN_TRY(shape_output(runner, runner->members->request, i, runner->rows, err));
         if (row_bytes(piece) != row_bytes(*whole))
             return tern_fail(err, TERN_FAILED, "the rows of output '%s' differ in shape",
                              tern_signature_output(runner->signature, i)->name);
@@ -229,7 +297,7 @@ static void on_piece_done(void *user, tern_status status, const tern_error *err)
     if (status == TERN_OK && runner->rows_done < runner->rows)
         run_piece(&runner->task);
     else
-        runner->done(runner, status, err);
+        end_copied(runner, status, err);
 }
 
 static void run_piece(tern_task *task)
@@ -241,7 +309,7 @@ static void run_piece(tern_task *task)
     if (status == TERN_OK)
         tern_job_start(runner->job, runner->inputs, runner->outputs, on_piece_done, runner);
     else
-        runner->done(runner, status, &err);
+        end_copied(runner, status, &err);
 }
 
 void tern_runner_start(tern_runner *runner)
@@ -254,10 +322,13 @@ void tern_runner_start(tern_runner *runner)
     runner->rows_done = 0;
     tern_job_count_cpu(runner->job, runner->timed);
     if (first->next || (first->divisible && first->rows > runner->max_rows)) {
+        tern_job_set_output_gate(runner->job, (tern_output_gate){admit_runner_output, runner});
         /* Copying is work for a worker, and the caller may be the loop. */
         runner->task = (tern_task){.run = first->next ? run_merged : run_piece};
         tern_pool_post(runner->pool, &runner->task);
     } else {
+        tern_job_set_output_gate(runner->job,
+                                 (tern_output_gate){admit_request_output, first->request});
         tern_job_start(runner->job, first->request->inputs, first->request->outputs, on_whole_done,
                        runner);
     }

@@ -35,6 +35,7 @@ struct tern_runner {
     tern_tensor **inputs;
     tern_tensor **outputs;
     int64_t rows_done;
+    size_t output_charge; /* For `outputs`, until the batch ends. */
 };
 
 /* Makes the runner fit for requests of this signature. */

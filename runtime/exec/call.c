@@ -5,9 +5,15 @@
 
 #include "runtime/exec/control.h"
 
-tern_status tern_prepare_output(tern_tensor **tensor, int index, const tern_type *type,
-                                tern_error *err)
+tern_status tern_prepare_output(const tern_run_context *run, tern_tensor **tensor, int index,
+                                const tern_type *type, tern_error *err)
 {
+    const size_t bytes = tern_type_bytes(type);
+    const size_t held = *tensor ? (*tensor)->capacity : 0;
+    const bool is_imported = *tensor && !(*tensor)->memory;
+
+    if (run->gate.admit && !is_imported && bytes > held)
+        TERN_TRY(run->gate.admit(run->gate.user, bytes - held, err));
     if (!*tensor)
         return tern_tensor_create(type->dtype, type->rank, type->dims, tensor, err);
 
@@ -16,8 +22,9 @@ tern_status tern_prepare_output(tern_tensor **tensor, int index, const tern_type
 }
 
 /* Sets `*data` to the caller's memory for `value`, if there is such and it is aligned. */
-static tern_status find_output_memory(const tern_call *call, const tern_value *value,
-                                      const tern_type *type, void **data, tern_error *err)
+static tern_status find_output_memory(const tern_run_context *run, const tern_call *call,
+                                      const tern_value *value, const tern_type *type, void **data,
+                                      tern_error *err)
 {
     int index = 0;
 
@@ -25,18 +32,18 @@ static tern_status find_output_memory(const tern_call *call, const tern_value *v
         return TERN_OK;
     while (call->graph->outputs[index] != value)
         index++;
-    TERN_TRY(tern_prepare_output(&call->outputs[index], index, type, err));
+    TERN_TRY(tern_prepare_output(run, &call->outputs[index], index, type, err));
     if ((uintptr_t)call->outputs[index]->data % tern_dtype_size(type->dtype) == 0)
         *data = call->outputs[index]->data;
     return TERN_OK;
 }
 
-static tern_status add_written(tern_call *call, const tern_value *value, const tern_type *type,
-                               tern_error *err)
+static tern_status add_written(const tern_run_context *run, tern_call *call,
+                               const tern_value *value, const tern_type *type, tern_error *err)
 {
     tern_slot slot = {.type = *type};
 
-    TERN_TRY(find_output_memory(call, value, type, &slot.data, err));
+    TERN_TRY(find_output_memory(run, call, value, type, &slot.data, err));
     if (!slot.data) {
         slot.owner = tern_blob_create(tern_type_bytes(type));
         if (!slot.owner)
@@ -49,7 +56,8 @@ static tern_status add_written(tern_call *call, const tern_value *value, const t
     return status;
 }
 
-static tern_status add_export(tern_call *call, int index, tern_error *err)
+static tern_status add_export(const tern_run_context *run, tern_call *call, int index,
+                              tern_error *err)
 {
     const tern_trace *trace = &call->plan->trace;
     const tern_export *export = &call->plan->exports[index];
@@ -58,7 +66,7 @@ static tern_status add_export(tern_call *call, int index, tern_error *err)
 
     switch (export->kind) {
     case TERN_EXPORT_WRITTEN:
-        return add_written(call, trace->exports[index], &result->type, err);
+        return add_written(run, call, trace->exports[index], &result->type, err);
     case TERN_EXPORT_CONSTANT:
         slot = (tern_slot){
             .type = result->type,
@@ -112,7 +120,7 @@ static tern_status bind_plan(tern_run_context *run, tern_call *call, tern_error 
         workspace->bases[tern_plan_input_base(i)] = (tern_handle){.data = data};
     }
     for (int i = 0; i < trace->graph->n_outputs; i++) {
-        TERN_TRY(add_export(call, i, err));
+        TERN_TRY(add_export(run, call, i, err));
 
         void *data = tern_slots_find(call->slots, trace->exports[i])->data;
         workspace->bases[tern_plan_output_base(plan, i)] = (tern_handle){.data = data};

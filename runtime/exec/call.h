@@ -23,5 +23,5 @@ TERN_MUST_USE tern_status tern_call_advance(tern_run_context *run, tern_call *ca
                                             tern_error *err);
 
 /* Gives `*tensor` the type, creating it if it is NULL. */
-TERN_MUST_USE tern_status tern_prepare_output(tern_tensor **tensor, int index,
-                                              const tern_type *type, tern_error *err);
+TERN_MUST_USE tern_status tern_prepare_output(const tern_run_context *run, tern_tensor **tensor,
+                                              int index, const tern_type *type, tern_error *err);

@@ -11,6 +11,12 @@ typedef struct {
     void *user;
 } tern_observer;
 
+/* Asked before a run takes memory for an output. A failure ends the run. */
+typedef struct {
+    tern_status (*admit)(void *user, size_t bytes, tern_error *err);
+    void *user;
+} tern_output_gate;
+
 typedef enum {
     TERN_RUNNING,
     TERN_YIELDED,   /* Another task should have the thread. */
@@ -22,6 +28,7 @@ typedef struct {
     tern_pool *pool;
     tern_workspace *workspace;
     tern_observer observer;
+    tern_output_gate gate;
     atomic_bool cancelled;
     int64_t deadline_ns;
     bool deadline_is_limit; /* It comes from max-run-ms, not from the caller. */

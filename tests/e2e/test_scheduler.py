@@ -90,6 +90,7 @@ def test_a_batch_gives_each_caller_its_own_rows(start):
         assert receive(connection) == (200, {"predictions": [[x + 100] for (x,) in each]})
     assert server.metric("tern_batch_size_count") == 1
     assert server.metric("tern_batch_size_sum") == 6
+    assert server.metric("tern_tensor_copies_total") == 6
 
 
 def test_only_equal_shapes_are_merged(start):
@@ -124,6 +125,7 @@ def test_an_oversized_request_is_split_and_rejoined(start):
         {"sum": [i + 1, i], "difference": [i - 1, -i]} for i in range(70)
     ]
     assert server.metric("tern_batch_size_count") == 3
+    assert server.metric("tern_tensor_copies_total") == 4
 
 
 def test_a_fixed_batch_of_one_takes_many_rows(start):
