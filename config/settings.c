@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/image/recipe.h"
 #include "config/settings_table.h"
 
 enum {
@@ -126,11 +127,11 @@ static tern_status parse_filename(const char *text, char *out, tern_error *err)
     return TERN_OK;
 }
 
-/* Its meaning is checked when a model loads. */
 static tern_status keep_image(const char *text, char *out, tern_error *err)
 {
     if (strlen(text) >= IMAGE_BYTES)
         return tern_fail(err, TERN_INVALID, "is longer than %d characters", IMAGE_BYTES - 1);
+    TERN_TRY(tern_image_setting_check(text, err));
     memset(out, 0, IMAGE_BYTES);
     snprintf(out, IMAGE_BYTES, "%s", text);
     return TERN_OK;

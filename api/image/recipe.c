@@ -155,6 +155,13 @@ static tern_status read_setting(const char *setting, tern_image_recipe *out, ter
     return status;
 }
 
+tern_status tern_image_setting_check(const char *setting, tern_error *err)
+{
+    tern_image_recipe unused = {0};
+
+    return *setting ? read_setting(setting, &unused, err) : TERN_OK;
+}
+
 tern_status tern_image_recipe_make(const char *setting, const tern_network *network,
                                    tern_image_recipe *out, tern_error *err)
 {
@@ -166,7 +173,5 @@ tern_status tern_image_recipe_make(const char *setting, const tern_network *netw
         memcpy(out->mean, embedded.mean, sizeof out->mean);
         memcpy(out->std, embedded.std, sizeof out->std);
     }
-    if (*setting && read_setting(setting, out, err) != TERN_OK)
-        return tern_wrap(err, TERN_INVALID, "the setting 'image'");
-    return TERN_OK;
+    return *setting ? read_setting(setting, out, err) : TERN_OK;
 }

@@ -29,5 +29,6 @@ typedef struct tern_image_recipe {
 } tern_image_recipe;
 
 /* `setting` is empty, a preset's name or a JSON object. */
+TERN_MUST_USE tern_status tern_image_setting_check(const char *setting, tern_error *err);
 TERN_MUST_USE tern_status tern_image_recipe_make(const char *setting, const tern_network *network,
                                                  tern_image_recipe *out, tern_error *err);

@@ -280,7 +280,10 @@ def test_bad_settings_say_what_to_write(serve, tmp_path):
         (tmp_path / f"m{i}" / "model.json").write_text(json.dumps({"image": setting}))
     server = serve(tmp_path)
     for i, words in enumerate(cases):
-        assert words in server.versions(f"m{i}")[1][1]
+        status, reply = server.post(f"/v1/models/m{i}:predict", {"instances": [[1, 2, 3]]})
+        assert status == 503
+        assert "model.json: line 1: image: " in reply["error"]
+        assert words in reply["error"]
 
 
 def test_top_and_min_score_of_each_row(mirrors):

@@ -41,6 +41,8 @@ def test_bad_flags(flags, status, message):
         ('{"cors": true,\n}', "line 2: not JSON"),
         ('{"cors": true,\n"cors": false}', "line 2: not JSON: duplicate"),
         ('{\n"host": null}', "line 2: host: null is not"),
+        ('{\n\n"image": "imagnet"}', "line 3: image: 'imagnet' is not one of the presets"),
+        ('{\n"image": {\n"resize": "pad"}}', "line 2: image: resize: give"),
         ("[]", "line 1: settings are an object"),
     ],
 )
