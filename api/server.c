@@ -23,6 +23,8 @@ enum {
     DRAIN_PERIOD_MS = 5,
     /* Each HTTP connection has a buffer that its headers fit in. */
     LARGEST_HEADER_BYTES = 16 << 20,
+    /* Each level has a key on the stack. */
+    DEEPEST_JSON = 256,
 };
 
 struct tern_server {
@@ -57,6 +59,7 @@ static void keep_settings(tern_server *server, const tern_server_settings *given
     kept->max_streams = limit_or(given->max_streams, INT32_MAX);
     kept->max_inflight_bytes = limit_or(given->max_inflight_bytes, UNLIMITED);
     kept->max_image_pixels = limit_or(given->max_image_pixels, UNLIMITED);
+    kept->max_json_depth = limit_or(given->max_json_depth, DEEPEST_JSON);
     kept->receive_timeout_ms = limit_or(given->receive_timeout_ms, UNLIMITED);
     kept->idle_timeout_ms = limit_or(given->idle_timeout_ms, UNLIMITED);
     kept->request_timeout_ms = tern_min(given->request_timeout_ms, UNLIMITED);

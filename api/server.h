@@ -42,6 +42,7 @@ typedef struct {
     int64_t max_streams;        /* Per gRPC connection. */
     int64_t max_inflight_bytes; /* Held by all requests together. */
     int64_t max_image_pixels;
+    int64_t max_json_depth;
     int64_t receive_timeout_ms; /* To send one whole request. */
     int64_t idle_timeout_ms;
     int64_t request_timeout_ms; /* The deadline of a request that brings none; 0 for none. */

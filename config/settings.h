@@ -84,6 +84,7 @@ typedef struct {
     int64_t max_streams;
     int64_t max_inflight_bytes;
     int64_t max_image_pixels;
+    int64_t max_json_depth;
     int64_t receive_timeout_ms;
     int64_t idle_timeout_ms;
     int64_t request_timeout_ms;

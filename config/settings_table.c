@@ -37,6 +37,8 @@ static const tern_setting limits[] = {
      "The memory that all requests together may hold"},
     {"max-image-pixels", SERVER(SIZE, max_image_pixels), "SIZE", "64M",
      "The largest image in a request"},
+    {"max-json-depth", SERVER(POSITIVE, max_json_depth), "N", "64",
+     "How deep a value in a JSON request may nest, up to 256"},
     {"max-connections", SERVER(POSITIVE, max_connections), "N", "4096", "Open connections"},
     {"max-streams", SERVER(POSITIVE, max_streams), "N", "256",
      "Calls at once on one gRPC connection"},

@@ -107,6 +107,7 @@ tern_server_settings tern_setup_server_settings(const tern_setup *setup)
         .max_streams = settings->max_streams,
         .max_inflight_bytes = settings->max_inflight_bytes,
         .max_image_pixels = settings->max_image_pixels,
+        .max_json_depth = settings->max_json_depth,
         .receive_timeout_ms = settings->receive_timeout_ms,
         .idle_timeout_ms = settings->idle_timeout_ms,
         .request_timeout_ms = settings->request_timeout_ms,

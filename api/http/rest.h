@@ -26,8 +26,16 @@ static inline tern_rest_call *tern_rest_of(tern_call *call)
 /* A parameter of the query string as it was sent, or NULL. For the handler itself, on the loop. */
 const char *tern_rest_query(tern_call *call, const char *key);
 
+static inline tern_status tern_rest_open_text(const tern_call *call, const char *text, size_t bytes,
+                                              tern_json *json, tern_error *err)
+{
+    TERN_TRY(tern_json_open(json, text, bytes, err));
+    json->max_depth = (int)call->api->settings.max_json_depth;
+    return TERN_OK;
+}
+
 static inline tern_status tern_rest_open_json(const tern_call *call, tern_json *json,
                                               tern_error *err)
 {
-    return tern_json_open(json, tern_call_body(call), tern_call_body_bytes(call), err);
+    return tern_rest_open_text(call, tern_call_body(call), tern_call_body_bytes(call), json, err);
 }

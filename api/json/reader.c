@@ -7,8 +7,6 @@
 #include "api/json/decimal.h"
 #include "runtime/base/numbers.h"
 
-#define MAX_DEPTH 64
-
 tern_status tern_json_open(tern_json *json, const char *text, size_t length, tern_error *err)
 {
     const size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
@@ -244,8 +242,9 @@ static tern_status skip_value(void *user, tern_json *json, const char *key, tern
     (void)key;
     if (first != '[' && first != '{')
         return skip_scalar(json, err);
-    if (depth > MAX_DEPTH)
-        return tern_fail(err, TERN_INVALID, "the JSON nests deeper than %d levels", MAX_DEPTH);
+    if (depth > json->max_depth)
+        return tern_fail(err, TERN_INVALID, "the JSON nests deeper than %d levels (max-json-depth)",
+                         json->max_depth);
     if (first == '[')
         return tern_json_array(json, skip_value, &depth, err);
     return tern_json_object(json, skip_value, &depth, err);
@@ -280,7 +279,8 @@ bool tern_json_find(const tern_json *json, const char *key, size_t max_steps, te
         } else if (found == '"') {
             const size_t length = (size_t)(at - 1 - string);
 
-            *value = (tern_json){.start = json->start, .at = at, .end = json->end};
+            *value = *json;
+            value->at = at;
             if (depth == 1 && length == strlen(key) && memcmp(string, key, length) == 0 &&
                 tern_json_take(value, ':'))
                 return true;

@@ -12,6 +12,7 @@ typedef struct {
     const char *start;
     const char *at;
     const char *end;
+    int max_depth; /* Of a value that is skipped. Set it after tern_json_open. */
 } tern_json;
 
 /* Each reads or skips the one value that `json` is at. `key` is NULL for an array's item. */

@@ -358,7 +358,7 @@ static tern_status open_json(rest_inference *self, tern_error *err)
     if (!text)
         return tern_call_no_memory(call, err);
     memcpy(text, tern_call_body(call), (size_t)bytes);
-    return tern_json_open(&self->json, text, (size_t)bytes, err);
+    return tern_rest_open_text(call, text, (size_t)bytes, &self->json, err);
 }
 
 static tern_status address(tern_inference *inference, tern_error *err)

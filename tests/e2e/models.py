@@ -63,6 +63,16 @@ def table(value, size=20000):
     return build(nodes, {"x": (FLOAT, ("n", 1))}, {"y": (FLOAT, ("n", 1))}, constants)
 
 
+def spread(width):
+    """Each row of x, a single number, repeated `width` times: a large answer to a small request."""
+    return build(
+        [helper.make_node("Expand", ["x", "shape"], ["y"])],
+        {"x": (FLOAT, ("n", 1))},
+        {"y": (FLOAT, ("n", width))},
+        {"shape": np.array([1, width])},
+    )
+
+
 def dense_weights(width, layers, seed=0):
     shape = (layers, width, width)
     return (np.random.default_rng(seed).standard_normal(shape) / np.sqrt(width)).astype(np.float32)

@@ -8,11 +8,17 @@ import signal
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 from support import TERN
 
 PATIENCE_S = 60
 FREE_PORTS = ("--host", "127.0.0.1", "--http-port", "0", "--grpc-port", "0")
+
+
+def is_sanitized():
+    program = Path(TERN[-1]).read_bytes()
+    return b"__asan_init" in program or b"__tsan_init" in program
 
 
 def wait_until(condition, what="the condition", timeout=PATIENCE_S):
@@ -95,6 +101,14 @@ class Server:
 
     def signal(self, number):
         self.process.send_signal(number)
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def memory(self, kind="VmRSS"):
+        """A line of /proc/PID/status, in bytes."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{kind}:\s+(\d+)", status)[1]) << 10
 
     def wait(self):
         """Waits for it to exit, and returns the status."""

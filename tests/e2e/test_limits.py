@@ -1,23 +1,29 @@
-"""The network limits, each just under and just over, and clients that are slow or malformed."""
+"""The limits, each just under and just over with memory capped, and slow or malformed clients."""
 
 import gzip
 import http.client
 import json
-import os
 import resource
 import socket
 import time
+import zlib
 
 import h2.events
 import numpy as np
 import pytest
+from e2e import models
 from e2e.http2 import CHECK, INFER, STREAM_INFER, Connection, frame
-from e2e.server import PATIENCE_S, wait_until
+from e2e.load import send
+from e2e.photos import save
+from e2e.server import PATIENCE_S, is_sanitized, wait_until
 from e2e.zoo import busy_request, grpc_failure, infer_request, oip_stub
+from onnx import helper
+from PIL import Image
 
 pytestmark = pytest.mark.sanitized
 PREDICT = "/v1/models/negate:predict"
 LIMIT = 100_000
+MEMORY_CAP = 160 << 20
 
 
 def body(size):
@@ -52,22 +58,37 @@ def names(reply, setting):
 
 
 @pytest.fixture
-def limited(serve, zoo_folder):
-    return lambda *flags, **options: serve(
-        zoo_folder / "negate", zoo_folder / "busy", *flags, **options
-    )
+def limited(serve, zoo_folder, tmp_path):
+    """Serves "negate", "busy" and the given models. Taking the memory that a limit is there to
+    refuse would fail, except under a sanitizer, which needs all the address space."""
+
+    def start(*flags, preexec_fn=None, **named_models):
+        for name, model in named_models.items():
+            models.install(tmp_path / name, model)
+        paths = (zoo_folder / "negate", zoo_folder / "busy", tmp_path)
+        server = serve(*paths, "--threads", 2, *flags, preexec_fn=preexec_fn)
+        if not is_sanitized():
+            cap = server.memory("VmData") + MEMORY_CAP
+            resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        return server
+
+    return start
+
+
+def predict(server, model, inputs):
+    return server.post(f"/v1/models/{model}:predict", {"inputs": inputs})
 
 
 def test_one_body_limit_for_rest_and_grpc(limited):
     server = limited("--max-body-bytes", LIMIT)
-    for send in (
+    for post in (
         lambda data: server.post(PREDICT, data),
         lambda data: server.post(PREDICT, iter([data[:9], data[9:]])),
         lambda data: server.post(PREDICT, gzip.compress(data), {"Content-Encoding": "gzip"}),
     ):
-        assert send(body(LIMIT)) == (200, {"outputs": [-1]})
+        assert post(body(LIMIT)) == (200, {"outputs": [-1]})
         for size in (LIMIT + 1, 20_000_000):
-            assert names(send(body(size)), "max-body-bytes") == (413, True)
+            assert names(post(body(size)), "max-body-bytes") == (413, True)
     waiting = connect(server, post_head(LIMIT + 1)[:-2] + b"Expect: 100-continue\r\n\r\n")
     assert names(read_response(waiting), "max-body-bytes") == (413, True)
     assert read_response(connect(server, post_head(10**15)))[0] == 413
@@ -77,6 +98,39 @@ def test_one_body_limit_for_rest_and_grpc(limited):
         assert infer(message(LIMIT), **options).model_name == "negate"
         failure = grpc_failure(infer, message(LIMIT + 1), **options)
         assert names(failure, "max-body-bytes") == ("RESOURCE_EXHAUSTED", True)
+
+
+def test_a_body_is_inflated_no_further_than_the_limit(limited):
+    server = limited("--max-body-bytes", 20 * LIMIT)
+    packer = zlib.compressobj(wbits=31)
+    head, megabyte = (
+        packer.compress(b" " * (1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2)
+    )
+    bomb = head + megabyte * 1000
+    assert len(bomb) < 20 * LIMIT
+    reply = server.post(PREDICT, bomb, {"Content-Encoding": "gzip"})
+    assert names(reply, "max-body-bytes") == (413, True)
+
+
+@pytest.mark.parametrize(("setting", "depth"), [(3, 3), (100_000, 256)])
+def test_nesting_limit(limited, setting, depth):
+    server = limited("--max-json-depth", setting)
+    tensor = '{"name": "x", "datatype": "FP32", "shape": [1], "data": [1]}'
+    for path, inputs in [(PREDICT, "[1]"), ("/v2/models/negate/infer", f"[{tensor}]")]:
+        for levels, status in [(depth, 200), (depth + 1, 400), (1_000_000, 400)]:
+            nested = '{"a":' * levels + "1" + "}" * levels
+            reply = server.post(path, f'{{"inputs": {inputs}, "note": {nested}}}')
+            assert names(reply, "max-json-depth") == (status, status != 200)
+
+
+def test_image_limit(limited):
+    server = limited(
+        *("--max-image-pixels", 600, "--image", "0..255"),
+        photo=models.identity(shape=(1, 4, 4, 3)),
+    )
+    for size, status in [((30, 20), 200), ((601, 1), 400)]:
+        reply = server.post("/v1/models/photo:predict", save(Image.new("RGB", size), "PNG"))
+        assert names(reply, "max-image-pixels") == (status, status != 200)
 
 
 def test_header_limit(limited):
@@ -183,10 +237,9 @@ def test_idle_connections_are_closed(limited):
 def test_the_default_deadline(limited):
     server = limited("--request-timeout-ms", 500)
     assert server.post("/v1/models/busy:predict", {"inputs": 1}) == (200, {"outputs": 1})
-    assert server.post("/v1/models/busy:predict", {"inputs": 90_000})[0] == 504
-    assert grpc_failure(oip_stub(server).ModelInfer, busy_request(90_000), timeout=None)[0] == (
-        "DEADLINE_EXCEEDED"
-    )
+    assert names(predict(server, "busy", 90_000), "request-timeout-ms") == (504, True)
+    failure = grpc_failure(oip_stub(server).ModelInfer, busy_request(90_000), timeout=None)
+    assert names(failure, "request-timeout-ms") == ("DEADLINE_EXCEEDED", True)
 
 
 def test_memory_of_all_requests_together(limited):
@@ -208,6 +261,37 @@ def test_memory_of_all_requests_together(limited):
     assert server.post(PREDICT, body(2 * LIMIT))[0] == 200
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("flags", [("--batching=off",), ("--max-batch-size", 8)])
+def test_outputs_count_as_memory(limited, flags):
+    """Asking for the top class keeps the reply small, so that the output is what counts."""
+    server = limited("--max-inflight-bytes", "100M", *flags, wide=models.spread(1 << 18))
+
+    def infer(rows):
+        tensor = {"name": "x", "datatype": "FP32", "shape": [rows, 1], "data": [1] * rows}
+        wanted = {"name": "y", "parameters": {"classification": 1}}
+        return server.post("/v2/models/wide/infer", {"inputs": [tensor], "outputs": [wanted]})
+
+    for _ in range(2):
+        assert infer(91 if "--max-batch-size" in flags else 99)[0] == 200
+        for rows in (101, 500):
+            assert names(infer(rows), "max-inflight-bytes") == (413, True)
+
+
+@pytest.mark.threads
+def test_a_batch_whose_outputs_do_not_fit_runs_in_parts(limited):
+    flags = ("--max-inflight-bytes", "3M", "--max-batch-size", 4, "--batch-wait-ms", 600_000)
+    server = limited(*flags, "--threads", 1, wide=models.spread(1 << 17))
+    infer = oip_stub(server).ModelInfer
+    for _ in range(3):
+        requests = [infer_request("wide", "x", np.float32([[x], [x]])) for x in range(2)]
+        for request in requests:
+            request.outputs.add(name="y").parameters["classification"].int64_param = 1
+        calls = [infer.future(request, timeout=PATIENCE_S) for request in requests]
+        for x, call in enumerate(calls):
+            assert f"{x}".encode() in call.result().raw_output_contents[0]
+
+
 def test_open_streams_count_as_memory_and_make_way(limited):
     server = limited("--max-inflight-bytes", LIMIT)
     connection = Connection(server)
@@ -216,6 +300,82 @@ def test_open_streams_count_as_memory_and_make_way(limited):
     assert Connection(server).call(CHECK, frame())["grpc-status"] == "0"
     assert "idle while memory was short" in connection.result(streams[0])["grpc-message"]
     assert wait_until(lambda: server.post(PREDICT, body(LIMIT // 2))[0] == 200)
+
+
+def test_queue_limit(limited):
+    server = limited("--max-queue", 3, "--batch-wait-ms", 600_000, held=models.offset(1))
+    waiting = [send(server, "held", {"inputs": [[1]]}) for _ in range(3)]
+    wait_until(lambda: server.metric("tern_queue_depth", model="held") == 3)
+    assert names(predict(server, "held", [[1]]), "max-queue") == (503, True)
+    for client in waiting:
+        client.close()
+
+
+def test_tensor_limit(limited):
+    server = limited("--max-tensor-bytes", LIMIT, wide=models.spread(LIMIT // 40))
+    assert predict(server, "negate", [1] * (LIMIT // 4))[0] == 200
+    assert predict(server, "wide", [[1]] * 10)[0] == 200
+    for model, inputs in [
+        ("negate", [1] * (LIMIT // 4 + 1)),
+        ("wide", [[1]] * 11),
+        ("wide", [[1]] * (LIMIT // 4)),
+    ]:
+        assert names(predict(server, model, inputs), "max-tensor-bytes") == (413, True)
+    declared = infer_request("negate", "x", np.float32([1]))
+    declared.inputs[0].shape[0] = 10**12
+    failure = grpc_failure(oip_stub(server).ModelInfer, declared)
+    assert names(failure, "max-tensor-bytes") == ("RESOURCE_EXHAUSTED", True)
+
+
+def test_arena_limit(limited):
+    flags = ("--max-arena-bytes", (10 << 18) + 4096, "--backends", "ref", "--batching=off")
+    server = limited(*flags, table=models.table(1, 1 << 16))
+    assert predict(server, "table", [[1]] * 10) == (200, {"outputs": [[2]] * 10})
+    for rows in (11, 2000):
+        assert names(predict(server, "table", [[1]] * rows), "max-arena-bytes") == (413, True)
+
+
+def test_loop_limit(limited):
+    server = limited("--max-loop-iterations", 50, light=models.busy(2, 1))
+    assert predict(server, "light", 50) == (200, {"outputs": 50})
+    for rounds in (51, 1e15):
+        assert names(predict(server, "light", rounds), "max-loop-iterations") == (413, True)
+
+
+def test_run_time_limit(limited):
+    server = limited("--max-run-ms", 1000, light=models.busy(2, 1))
+    assert predict(server, "light", 50) == (200, {"outputs": 50})
+    assert names(predict(server, "busy", 900_000), "max-run-ms") == (413, True)
+
+
+def test_plans_over_the_limit_replace_old_ones(limited):
+    server = limited("--max-plans", 5)
+    for length in range(1, 50):
+        assert server.predict("negate", [1] * length) == [-1] * length
+        assert server.metric("tern_plans", model="negate") == min(length, 5)
+
+
+def test_model_size_limit(limited, tmp_path):
+    model = models.table(1)
+    with (models.install(tmp_path / "huge", model) / "model.onnx").open("r+b") as file:
+        file.truncate(10 * MEMORY_CAP)
+    server = limited("--max-model-bytes", len(model), fits=model, over=models.table(1, 20001))
+    assert predict(server, "fits", [[1]]) == (200, {"outputs": [[2]]})
+    for name in ("over", "huge"):
+        assert names(predict(server, name, [[1]]), "max-model-bytes") == (503, True)
+
+
+def chain(length):
+    nodes = [helper.make_node("Neg", [f"v{i}"], [f"v{i + 1}"]) for i in range(length)]
+    kind = (models.FLOAT, (1,))
+    return models.build(nodes, {"v0": kind}, {f"v{length}": kind})
+
+
+def test_node_limit(limited):
+    """Each Neg counts as itself, and as the core operator that it becomes."""
+    server = limited("--max-nodes", 100, "--backends", "ref", fits=chain(50), over=chain(51))
+    assert predict(server, "fits", [1]) == (200, {"outputs": [1]})
+    assert names(predict(server, "over", [1]), "max-nodes") == (503, True)
 
 
 def test_health_checks_bring_little(zoo):
@@ -244,8 +404,7 @@ def test_unclear_framing_ends_the_connection(zoo, headers, status):
 @pytest.mark.threads
 def test_clients_that_leave_at_any_stage(limited):
     server = limited("--idle-timeout-ms", 1000)
-    descriptors = f"/proc/{server.process.pid}/fd"
-    before = len(os.listdir(descriptors)) + 2  # libuv may open some for its threads.
+    before = server.descriptors() + 2  # libuv may open some for its threads.
     large = json.dumps({"inputs": [1] * 20_000}).encode()
     packed = gzip.compress(large)
     for whole in (
@@ -256,7 +415,7 @@ def test_clients_that_leave_at_any_stage(limited):
         for cut in [*range(0, 100, 9), len(whole) - 1, *[len(whole)] * 10]:
             connect(server, whole[:cut]).close()
     assert server.predict("negate", [1]) == [-1]
-    wait_until(lambda: len(os.listdir(descriptors)) <= before, "the sockets to close", timeout=15)
+    wait_until(lambda: server.descriptors() <= before, "the sockets to close", timeout=15)
 
 
 def test_shutdown_ends_what_is_left_at_its_deadline(limited):
