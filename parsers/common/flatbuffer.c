@@ -175,8 +175,3 @@ tern_fb_table tern_fb_table_at(tern_fb_vector vector, size_t index)
 {
     return open_table(vector.buffer, follow(vector.buffer, element_at(vector, index)));
 }
-
-bool tern_fb_string_is(tern_fb_vector string, const char *text)
-{
-    return string.count == strlen(text) && memcmp(string.data, text, string.count) == 0;
-}

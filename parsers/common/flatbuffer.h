@@ -52,5 +52,3 @@ int64_t tern_fb_int_at(tern_fb_vector vector, size_t index);
 uint64_t tern_fb_uint_at(tern_fb_vector vector, size_t index);
 float tern_fb_float_at(tern_fb_vector vector, size_t index);
 tern_fb_table tern_fb_table_at(tern_fb_vector vector, size_t index);
-
-bool tern_fb_string_is(tern_fb_vector string, const char *text);

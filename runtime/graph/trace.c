@@ -31,7 +31,8 @@ typedef struct {
     int operands_capacity;
 } scope;
 
-void tern_builder_defer(tern_builder *b)
+/* Ends the stretch before the node that is being lowered. */
+static void defer(tern_builder *b)
 {
     if (!tern_builder_ok(b))
         return;
@@ -74,7 +75,7 @@ static void reveal(tern_builder *b, tern_value *value)
             found->guard.lacked_data = true;
             t->lacked_data = true;
         }
-        tern_builder_defer(b);
+        defer(b);
         return;
     }
 
@@ -169,7 +170,7 @@ static void lower_node(tern_builder *b, scope *s, const tern_node *node)
     const tern_node *outer = b->source;
 
     if (!node->op->lower) {
-        tern_builder_defer(b);
+        defer(b);
         return;
     }
     if (!tern_list_reserve(&s->operands, &s->operands_capacity, count, sizeof *s->operands)) {

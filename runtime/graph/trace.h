@@ -41,6 +41,3 @@ TERN_MUST_USE tern_status tern_trace_stretch(const tern_graph *source, const ter
                                              tern_trace *trace, tern_error *err);
 /* Whether the trace is valid for these values. */
 bool tern_trace_fits(const tern_trace *trace, const tern_slots *slots);
-
-/* While lowering: ends the stretch before the current node. */
-void tern_builder_defer(tern_builder *b);
