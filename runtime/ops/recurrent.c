@@ -1,22 +1,8 @@
 /* The sequential part of RNN, GRU and LSTM layers. */
+#include "runtime/ops/gates.h"
 #include "runtime/ops/infer.h"
 #include "runtime/ops/number.h"
 #include "runtime/ops/unary.h"
-
-/* TFLite's, the only format whose gates have a layer norm. */
-#define NORM_EPSILON 1e-8
-
-enum {
-    GRU_UPDATE,
-    GRU_RESET,
-    GRU_CANDIDATE
-};
-enum {
-    LSTM_INPUT,
-    LSTM_FORGET,
-    LSTM_CANDIDATE,
-    LSTM_OUTPUT
-};
 
 static const int gate_counts[] = {[TERN_CELL_RNN] = 1, [TERN_CELL_GRU] = 3, [TERN_CELL_LSTM] = 4};
 
@@ -61,7 +47,7 @@ static bool is_parameter(int input)
 static tern_status check_attrs(const tern_recurrent_attrs *attrs, tern_error *err)
 {
     TERN_TRY(tern_check_range(attrs->cell, 0, TERN_CELL_LSTM, "kind of cell", err));
-    TERN_TRY(tern_check_range(attrs->coupled, 0, 2, "coupling", err));
+    TERN_TRY(tern_check_range(attrs->coupled, 0, TERN_COUPLED_INPUT, "coupling", err));
     for (size_t i = 0; i < TERN_COUNT_OF(attrs->activations); i++)
         TERN_TRY(tern_check_activation(attrs->activations[i], TERN_UNARY_NOT - 1, err));
     if (!(attrs->gate_clip >= 0 && attrs->cell_clip >= 0 && attrs->projection_clip >= 0))
@@ -199,7 +185,7 @@ static double *open_gate(const layer *l, int gate, int activation, const double 
             numbers[i] += peepholes[tern_min(gate, 2) * l->hidden + i] * cell[i];
     }
     if (norm)
-        tern_normalise(numbers, l->hidden, NORM_EPSILON, false);
+        tern_normalise(numbers, l->hidden, TERN_GATE_NORM_EPSILON, false);
     for (int64_t i = 0; i < l->hidden; i++) {
         numbers[i] *= norm ? norm[first + i] : 1;
         numbers[i] += bias_at(l, TERN_RECURRENT_BIAS, first + i);
@@ -217,22 +203,22 @@ static void step_rnn(const layer *l)
 
 static void step_gru(const layer *l)
 {
-    const double *update = open_gate(l, GRU_UPDATE, 0, l->h, NULL);
-    const double *reset = open_gate(l, GRU_RESET, 0, l->h, NULL);
+    const double *update = open_gate(l, TERN_GRU_UPDATE, 0, l->h, NULL);
+    const double *reset = open_gate(l, TERN_GRU_RESET, 0, l->h, NULL);
     const double *candidate;
 
     if (l->attrs->reset_after_product) {
         for (int64_t i = 0; i < l->hidden; i++) {
-            const int64_t row = GRU_CANDIDATE * l->hidden + i;
+            const int64_t row = TERN_GRU_CANDIDATE * l->hidden + i;
 
             l->gates[row] +=
                 reset[i] * (weighted(l, row, l->h) + bias_at(l, TERN_RECURRENT_BIAS, row));
         }
-        candidate = activate(l, GRU_CANDIDATE, 1);
+        candidate = activate(l, TERN_GRU_CANDIDATE, 1);
     } else {
         for (int64_t i = 0; i < l->hidden; i++)
             l->spare[i] = reset[i] * l->h[i];
-        candidate = open_gate(l, GRU_CANDIDATE, 1, l->spare, NULL);
+        candidate = open_gate(l, TERN_GRU_CANDIDATE, 1, l->spare, NULL);
     }
     for (int64_t i = 0; i < l->hidden; i++)
         l->h[i] = (1 - update[i]) * candidate[i] + update[i] * l->h[i];
@@ -242,19 +228,19 @@ static void step_lstm(const layer *l)
 {
     const tern_recurrent_attrs *attrs = l->attrs;
     const double *projection = l->parameters[TERN_RECURRENT_PROJECTION];
-    const double *input = open_gate(l, LSTM_INPUT, 0, l->h, l->c);
-    const double *forget = open_gate(l, LSTM_FORGET, 0, l->h, l->c);
-    const double *candidate = open_gate(l, LSTM_CANDIDATE, 1, l->h, NULL);
+    const double *input = open_gate(l, TERN_LSTM_INPUT, 0, l->h, l->c);
+    const double *forget = open_gate(l, TERN_LSTM_FORGET, 0, l->h, l->c);
+    const double *candidate = open_gate(l, TERN_LSTM_CANDIDATE, 1, l->h, NULL);
 
     for (int64_t i = 0; i < l->hidden; i++) {
-        const double kept = attrs->coupled == 1 ? 1 - input[i] : forget[i];
-        const double added = attrs->coupled == 2 ? 1 - forget[i] : input[i];
+        const double kept = attrs->coupled == TERN_COUPLED_FORGET ? 1 - input[i] : forget[i];
+        const double added = attrs->coupled == TERN_COUPLED_INPUT ? 1 - forget[i] : input[i];
 
         l->c[i] = kept * l->c[i] + added * candidate[i];
     }
     clip(l->c, l->hidden, attrs->cell_clip);
 
-    const double *output = open_gate(l, LSTM_OUTPUT, 0, l->h, l->c);
+    const double *output = open_gate(l, TERN_LSTM_OUTPUT, 0, l->h, l->c);
     double *result = projection ? l->spare : l->h;
     for (int64_t i = 0; i < l->hidden; i++)
         result[i] = output[i] * tern_unary_apply(attrs->activations[2], l->c[i]);

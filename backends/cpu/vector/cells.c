@@ -2,19 +2,7 @@
 
 #include <math.h>
 
-#define NORM_EPSILON 1e-8f
-
-enum {
-    GRU_UPDATE,
-    GRU_RESET,
-    GRU_CANDIDATE
-};
-enum {
-    LSTM_INPUT,
-    LSTM_FORGET,
-    LSTM_CANDIDATE,
-    LSTM_OUTPUT
-};
+#include "runtime/ops/gates.h"
 
 static tern_span gate(const tern_cell_run *r, int index)
 {
@@ -98,7 +86,7 @@ static void finish_gate(const tern_cell_run *r, int index, int activation)
             .to = numbers,
             .rows = 1,
             .length = r->cell->hidden,
-            .epsilon = NORM_EPSILON,
+            .epsilon = (float)TERN_GATE_NORM_EPSILON,
         });
     }
     if (bias.data)
@@ -116,23 +104,24 @@ static void step_rnn(const tern_cell_run *r, const float *x)
 static void find_candidate(const tern_cell_run *r, const float *x)
 {
     const tern_cell *cell = r->cell;
-    const tern_span candidate = gate(r, GRU_CANDIDATE);
-    const tern_span from_x = {(float *)x + GRU_CANDIDATE * cell->hidden, cell->width, false};
+    const tern_span candidate = gate(r, TERN_GRU_CANDIDATE);
+    const tern_span from_x = {(float *)x + TERN_GRU_CANDIDATE * cell->hidden, cell->width, false};
     const bool reset_after = cell->attrs->reset_after_product;
 
     if (!reset_after)
-        combine(r, TERN_BINARY_MUL, per_row(r, r->spare), per_row(r, r->h), gate(r, GRU_RESET));
+        combine(r, TERN_BINARY_MUL, per_row(r, r->spare), per_row(r, r->h),
+                gate(r, TERN_GRU_RESET));
     multiply(r, (tern_state_product){
                     .matrix = cell->candidate_weights,
                     .depth = cell->hidden,
                     .columns = cell->hidden,
                     .states = reset_after ? r->h : r->spare,
-                    .start = parameter(r, TERN_RECURRENT_BIAS, GRU_CANDIDATE).data,
+                    .start = parameter(r, TERN_RECURRENT_BIAS, TERN_GRU_CANDIDATE).data,
                     .to = candidate.data,
                     .to_pitch = candidate.pitch,
                 });
     if (reset_after)
-        combine(r, TERN_BINARY_MUL, candidate, candidate, gate(r, GRU_RESET));
+        combine(r, TERN_BINARY_MUL, candidate, candidate, gate(r, TERN_GRU_RESET));
     combine(r, TERN_BINARY_ADD, candidate, candidate, from_x);
     activate(r, candidate, 1);
 }
@@ -141,13 +130,13 @@ static void step_gru(const tern_cell_run *r, const float *x)
 {
     const tern_span h = per_row(r, r->h);
 
-    start_gates(r, x, GRU_CANDIDATE * r->cell->hidden);
-    finish_gate(r, GRU_UPDATE, 0);
-    finish_gate(r, GRU_RESET, 0);
+    start_gates(r, x, TERN_GRU_CANDIDATE * r->cell->hidden);
+    finish_gate(r, TERN_GRU_UPDATE, 0);
+    finish_gate(r, TERN_GRU_RESET, 0);
     find_candidate(r, x);
-    combine(r, TERN_BINARY_SUB, h, h, gate(r, GRU_CANDIDATE));
-    combine(r, TERN_BINARY_MUL, h, h, gate(r, GRU_UPDATE));
-    combine(r, TERN_BINARY_ADD, h, h, gate(r, GRU_CANDIDATE));
+    combine(r, TERN_BINARY_SUB, h, h, gate(r, TERN_GRU_CANDIDATE));
+    combine(r, TERN_BINARY_MUL, h, h, gate(r, TERN_GRU_UPDATE));
+    combine(r, TERN_BINARY_ADD, h, h, gate(r, TERN_GRU_CANDIDATE));
 }
 
 static void finish_gate_with_peephole(const tern_cell_run *r, int index, int peephole)
@@ -165,15 +154,16 @@ static void update_memory(const tern_cell_run *r)
 {
     const int coupled = r->cell->attrs->coupled;
     const tern_span c = per_row(r, r->c);
-    const tern_span input = gate(r, LSTM_INPUT);
-    const tern_span forget = gate(r, LSTM_FORGET);
+    const tern_span input = gate(r, TERN_LSTM_INPUT);
+    const tern_span forget = gate(r, TERN_LSTM_FORGET);
     const tern_span one = {&(float){1}, 0, true};
 
-    if (coupled)
-        combine(r, TERN_BINARY_SUB, coupled == 1 ? forget : input, one,
-                coupled == 1 ? input : forget);
+    if (coupled == TERN_COUPLED_FORGET)
+        combine(r, TERN_BINARY_SUB, forget, one, input);
+    else if (coupled == TERN_COUPLED_INPUT)
+        combine(r, TERN_BINARY_SUB, input, one, forget);
     combine(r, TERN_BINARY_MUL, c, c, forget);
-    combine(r, TERN_BINARY_MUL, input, input, gate(r, LSTM_CANDIDATE));
+    combine(r, TERN_BINARY_MUL, input, input, gate(r, TERN_LSTM_CANDIDATE));
     combine(r, TERN_BINARY_ADD, c, c, input);
     clip(r, c, r->cell->hidden, r->cell->attrs->cell_clip);
 }
@@ -184,13 +174,13 @@ static void step_lstm(const tern_cell_run *r, const float *x)
     const tern_span result = per_row(r, cell->projection ? r->spare : r->h);
 
     start_gates(r, x, cell->width);
-    finish_gate_with_peephole(r, LSTM_INPUT, 0);
-    finish_gate_with_peephole(r, LSTM_FORGET, 1);
-    finish_gate(r, LSTM_CANDIDATE, 1);
+    finish_gate_with_peephole(r, TERN_LSTM_INPUT, 0);
+    finish_gate_with_peephole(r, TERN_LSTM_FORGET, 1);
+    finish_gate(r, TERN_LSTM_CANDIDATE, 1);
     update_memory(r);
-    finish_gate_with_peephole(r, LSTM_OUTPUT, 2);
+    finish_gate_with_peephole(r, TERN_LSTM_OUTPUT, 2);
     apply(r, cell->attrs->activations[2], result, per_row(r, r->c));
-    combine(r, TERN_BINARY_MUL, result, result, gate(r, LSTM_OUTPUT));
+    combine(r, TERN_BINARY_MUL, result, result, gate(r, TERN_LSTM_OUTPUT));
     if (!cell->projection)
         return;
     multiply(r, (tern_state_product){
