@@ -14,6 +14,7 @@ lib_sources += files(
   'exec/pool.c',
   'exec/run.c',
   'exec/workspace.c',
+  'first_plan.c',
   'graph/builder.c',
   'graph/constant.c',
   'graph/graph.c',
@@ -53,6 +54,7 @@ lib_sources += files(
   'plugin/loader.c',
   'rows.c',
   'runtime.c',
+  'samples.c',
   'signature.c',
 )
 subdir('ops')

@@ -2,14 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/base/numbers.h"
-#include "runtime/ops/elements.h"
 #include "runtime/rows.h"
-
-static const tern_options *options_of(const tern_signature *signature)
-{
-    return &signature->network->plans.planner.options;
-}
 
 static tern_binding *create_bindings(tern_region *region, int count, tern_value *const *values,
                                      const char *const *names)
@@ -23,159 +16,6 @@ static tern_binding *create_bindings(tern_region *region, int count, tern_value 
             .type = values[i]->type,
         };
     return bindings;
-}
-
-tern_type tern_signature_sample_type(const tern_signature *signature, int index, int64_t rows)
-{
-    tern_type type = signature->inputs[index].type;
-
-    if (type.rank == TERN_UNKNOWN) {
-        type.rank = 1;
-        type.dims[0] = TERN_UNKNOWN;
-    }
-    for (int i = 0; i < type.rank; i++) {
-        if (type.dims[i] < 0)
-            type.dims[i] = i == 0 ? rows : signature->sample_length;
-    }
-    return type;
-}
-
-static tern_status add_sample_slots(const tern_signature *signature, int64_t rows,
-                                    tern_slots *slots, tern_error *err)
-{
-    for (int i = 0; i < signature->graph->n_inputs; i++) {
-        const tern_slot slot = {.type = tern_signature_sample_type(signature, i, rows)};
-        const tern_status status =
-            tern_type_check(&slot.type, options_of(signature)->max_tensor_bytes, err);
-
-        if (status != TERN_OK)
-            return tern_wrap(err, status, "input '%s'", signature->inputs[i].name);
-        TERN_TRY(tern_slots_add(slots, signature->graph->inputs[i], slot, err));
-    }
-    return TERN_OK;
-}
-
-tern_status tern_signature_trace(const tern_signature *signature, int64_t rows, tern_trace *trace,
-                                 tern_error *err)
-{
-    tern_slots slots = {0};
-    tern_status status = add_sample_slots(signature, rows, &slots, err);
-
-    *trace = (tern_trace){0};
-    if (status == TERN_OK)
-        status = tern_trace_stretch(signature->graph, signature->graph->first, &slots,
-                                    options_of(signature), trace, err);
-    tern_slots_deinit(&slots);
-    return status;
-}
-
-/* Whether every input has a known rank, and fixed dimensions from axis `from` on. */
-static bool inputs_fixed_from(const tern_signature *signature, int from)
-{
-    for (int i = 0; i < signature->graph->n_inputs; i++) {
-        const tern_type *type = &signature->inputs[i].type;
-
-        if (type->rank == TERN_UNKNOWN)
-            return false;
-        for (int axis = from; axis < type->rank; axis++) {
-            if (type->dims[axis] < 0)
-                return false;
-        }
-    }
-    return true;
-}
-
-/* Inference wins over the file. With open inputs, a trace shows only which claims are wrong. */
-static void correct_output(tern_type *declared, const tern_type *inferred, bool exact)
-{
-    const bool same_rank = declared->rank == inferred->rank;
-
-    for (int i = 0; i < inferred->rank; i++) {
-        if (exact)
-            declared->dims[i] = inferred->dims[i];
-        else if (!same_rank || declared->dims[i] != inferred->dims[i])
-            declared->dims[i] = TERN_UNKNOWN;
-    }
-    declared->rank = inferred->rank;
-    declared->dtype = inferred->dtype;
-}
-
-static void correct_outputs(tern_signature *signature, const tern_trace *trace)
-{
-    const bool exact = inputs_fixed_from(signature, 0);
-
-    for (int i = 0; i < signature->graph->n_outputs; i++) {
-        for (int j = 0; j < trace->graph->n_outputs; j++) {
-            if (trace->exports[j] == signature->graph->outputs[i])
-                correct_output(&signature->outputs[i].type, &trace->graph->outputs[j]->type, exact);
-        }
-    }
-}
-
-static tern_status make_first_plan(tern_signature *signature, tern_error *err)
-{
-    tern_network *network = signature->network;
-    tern_slots slots = {0};
-    tern_plan *plan = NULL;
-    const tern_plan_request request = {
-        .source = signature->graph,
-        .start = signature->graph->first,
-        .slots = &slots,
-        .types_are_final = inputs_fixed_from(signature, 0) && network->model.n_entries == 1,
-    };
-    tern_status status = add_sample_slots(signature, 1, &slots, err);
-
-    if (status == TERN_OK && request.start)
-        status = tern_plan_cache_get(&network->plans, &request, &plan, err);
-    if (plan && status == TERN_OK && inputs_fixed_from(signature, TERN_MAX_RANK))
-        correct_outputs(signature, &plan->trace);
-    tern_plan_release(plan);
-    tern_slots_deinit(&slots);
-    return status;
-}
-
-/* With open dimensions, looks for a size that traces. Only a fault that no size cures is one. */
-static tern_status try_sizes(tern_signature *signature, tern_error *err)
-{
-    static const int64_t lengths[] = {1, 32, 64, 224, 256, 512, 16000};
-    tern_status verdict = TERN_OK;
-    bool shapes_matter = !inputs_fixed_from(signature, TERN_MAX_RANK);
-    tern_error later;
-
-    for (size_t i = 0; i < TERN_COUNT_OF(lengths); i++) {
-        tern_trace trace;
-
-        signature->sample_length = lengths[i];
-
-        const tern_status status = tern_signature_trace(signature, 1, &trace, i ? &later : err);
-        if (status == TERN_OK && inputs_fixed_from(signature, TERN_MAX_RANK))
-            correct_outputs(signature, &trace);
-        tern_graph_destroy(trace.graph);
-        if (status == TERN_OK || status == TERN_NO_MEMORY)
-            return status == TERN_OK ? status : tern_no_memory(err);
-        verdict = i ? verdict : status;
-        shapes_matter |= status == TERN_INVALID || (status == TERN_LIMIT && i == 0);
-    }
-    signature->sample_length = 1;
-    return shapes_matter ? TERN_OK : verdict;
-}
-
-static tern_status plan_at_load(tern_signature *signature, tern_error *err)
-{
-    if (!inputs_fixed_from(signature, 1)) {
-        TERN_TRY(try_sizes(signature, err));
-        /* Only placement shows whether the stand-ins have a taker. */
-        if (!options_of(signature)->stand_ins)
-            return TERN_OK;
-    }
-
-    const tern_status status = make_first_plan(signature, err);
-    if (status != TERN_INVALID)
-        return status;
-    /* Shapes that do not fit are the model's fault if it allows no others. */
-    if (inputs_fixed_from(signature, 0) || options_of(signature)->strict_shapes)
-        return TERN_BAD_MODEL;
-    return TERN_OK;
 }
 
 tern_status tern_signature_init(tern_signature *signature, tern_network *network,
@@ -199,7 +39,7 @@ tern_status tern_signature_init(tern_signature *signature, tern_network *network
             return tern_fail(err, TERN_BAD_MODEL, "input '%s' has no type",
                              signature->inputs[i].name);
     }
-    TERN_TRY(plan_at_load(signature, err));
+    TERN_TRY(tern_signature_plan_at_load(signature, err));
     return tern_signature_analyse_rows(signature, err);
 }
 
@@ -269,7 +109,8 @@ tern_status tern_signature_check_input(const tern_signature *signature, int inde
                                        const tern_type *type, tern_error *err)
 {
     const tern_binding *binding = &signature->inputs[index];
-    const tern_status status = tern_type_check(type, options_of(signature)->max_tensor_bytes, err);
+    const tern_status status =
+        tern_type_check(type, tern_signature_options(signature)->max_tensor_bytes, err);
     tern_type allowed = binding->type;
 
     if (status != TERN_OK)
@@ -280,37 +121,6 @@ tern_status tern_signature_check_input(const tern_signature *signature, int inde
     if (type->dtype != allowed.dtype || !tern_type_allows_shape(&allowed, type))
         return tern_fail(err, TERN_INVALID, "input '%s': expected %s, got %s", binding->name,
                          tern_type_format(&binding->type).text, tern_type_format(type).text);
-    return TERN_OK;
-}
-
-/* Floats lie in [0, 1) and bytes take every value. Wider integers tend to be indices, lengths or
- * masks, for which 1 is nearly always valid. */
-static void fill_sample(tern_tensor *tensor, uint64_t seed)
-{
-    const tern_dtype dtype =
-        tensor->type.dtype == TERN_COMPLEX64 ? TERN_FLOAT32 : tensor->type.dtype;
-    const int64_t count = (int64_t)(tern_tensor_bytes(tensor) / tern_dtype_size(dtype));
-
-    for (int64_t i = 0; i < count; i++) {
-        seed = seed * 6364136223846793005 + 1442695040888963407;
-        if (tern_dtype_is_float(dtype))
-            tern_store_float(tensor->data, dtype, i, (double)(seed >> 40) * 0x1p-24);
-        else
-            tern_store_int(tensor->data, dtype, i,
-                           tern_dtype_size(dtype) == 1 ? (int64_t)(seed >> 56) : 1);
-    }
-}
-
-tern_status tern_signature_sample_inputs(const tern_signature *signature, tern_tensor **inputs,
-                                         tern_error *err)
-{
-    for (int i = 0; i < signature->graph->n_inputs; i++) {
-        const tern_type type = tern_signature_sample_type(signature, i, 1);
-
-        TERN_TRY(tern_signature_check_input(signature, i, &type, err));
-        TERN_TRY(tern_tensor_create(type.dtype, type.rank, type.dims, &inputs[i], err));
-        fill_sample(inputs[i], (uint64_t)i);
-    }
     return TERN_OK;
 }
 
