@@ -45,6 +45,7 @@ lib_sources += files(
   'plan/memory.c',
   'plan/placement.c',
   'plan/plan.c',
+  'plan/step.c',
   'plan/transfers.c',
   'plan/unclaimed.c',
   'plan/views.c',
