@@ -7,6 +7,7 @@
 
 #include "runtime/base/numbers.h"
 #include "runtime/ops/elements.h"
+#include "runtime/ops/largest.h"
 
 enum {
     ENCODINGS,
@@ -19,10 +20,6 @@ enum {
     OUT_SCORES,
     OUT_COUNT
 };
-
-/* Rows of scores are scanned in blocks of a fixed length, which compilers turn into vectors. */
-#define BYTE_LANES 16
-#define FLOAT_LANES 8
 
 typedef struct {
     float top;
@@ -77,52 +74,6 @@ static int64_t scores_at(const detector *d, int32_t anchor)
     return (d->image * d->n_anchors + anchor + 1) * columns - d->attrs->classes;
 }
 
-/* `flip` is 0x80 for signed bytes, which puts them in unsigned order. */
-static uint8_t largest_byte(const uint8_t *row, int32_t count, uint8_t flip)
-{
-    uint8_t lanes[BYTE_LANES] = {0};
-    uint8_t largest = 0;
-
-    if (count < BYTE_LANES) {
-        for (int32_t i = 0; i < count; i++)
-            largest = (uint8_t)tern_max(largest, row[i] ^ flip);
-        return largest;
-    }
-    for (int64_t start = 0; start < count; start += BYTE_LANES) {
-        const uint8_t *block = row + tern_min(start, count - BYTE_LANES);
-
-        for (int i = 0; i < BYTE_LANES; i++) {
-            const uint8_t byte = block[i] ^ flip;
-
-            lanes[i] = byte > lanes[i] ? byte : lanes[i];
-        }
-    }
-    for (int i = 0; i < BYTE_LANES; i++)
-        largest = lanes[i] > largest ? lanes[i] : largest;
-    return largest;
-}
-
-static float largest_float(const float *row, int32_t count)
-{
-    float lanes[FLOAT_LANES];
-    float largest = -INFINITY;
-    int32_t start = 0;
-
-    for (int i = 0; i < FLOAT_LANES; i++)
-        lanes[i] = -INFINITY;
-    for (; start <= count - FLOAT_LANES; start += FLOAT_LANES) {
-        const float *block = row + start;
-
-        for (int i = 0; i < FLOAT_LANES; i++)
-            lanes[i] = block[i] > lanes[i] ? block[i] : lanes[i];
-    }
-    for (; start < count; start++)
-        largest = row[start] > largest ? row[start] : largest;
-    for (int i = 0; i < FLOAT_LANES; i++)
-        largest = lanes[i] > largest ? lanes[i] : largest;
-    return largest;
-}
-
 static float best_score(const detector *d, int32_t anchor)
 {
     const tern_type *type = &d->node->inputs[SCORES]->type;
@@ -131,9 +82,10 @@ static float best_score(const detector *d, int32_t anchor)
     const uint8_t flip = type->dtype == TERN_INT8 ? 0x80 : 0;
 
     if (type->dtype == TERN_FLOAT32)
-        return largest_float((const float *)scores + at, d->attrs->classes);
+        return tern_largest_float((const float *)scores + at, d->attrs->classes);
     return real_value(
-        type, (float)(largest_byte((const uint8_t *)scores + at, d->attrs->classes, flip) - flip));
+        type,
+        (float)(tern_largest_byte((const uint8_t *)scores + at, d->attrs->classes, flip) - flip));
 }
 
 static bool precedes(candidate a, candidate b)
