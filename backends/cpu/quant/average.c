@@ -1,5 +1,5 @@
 /* Average pooling and the mean of 8-bit numbers. A mean over neighbouring axes is a pool too. */
-#include "backends/cpu/quant/map_kernels.h"
+#include "backends/cpu/quant/blend_kernels.h"
 #include "backends/cpu/quant/quant.h"
 #include "runtime/ops/requant.h"
 
@@ -18,7 +18,7 @@ typedef struct {
 } axis;
 
 typedef struct {
-    const tern_q_map_kernels *kernels;
+    const tern_q_blend_kernels *kernels;
     axis y;
     axis x;
     int64_t channels;
@@ -212,7 +212,7 @@ static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_no
 
     const int64_t items =
         tern_q_items(compiler, (double)count * (double)(step->y.size * step->x.size) / 4);
-    step->kernels = TERN_SIMD_TABLE(tern_q_maps, cpu);
+    step->kernels = TERN_SIMD_TABLE(tern_q_blends, cpu);
     step->pixels = count / step->channels;
     step->items = tern_min(items, step->pixels);
     step->chunks = tern_max(tern_min(items / step->items, step->channels / TERN_ALIGNMENT), 1);

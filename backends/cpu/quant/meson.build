@@ -24,6 +24,6 @@ cpu_kernels += {
   'levels': cpu_all_levels,
 }
 cpu_kernels += {
-  'sources': files('map_kernels.c', 'tail_kernels.c', 'winograd_kernels.c'),
+  'sources': files('blend_kernels.c', 'map_kernels.c', 'tail_kernels.c', 'winograd_kernels.c'),
   'levels': cpu_simd_levels,
 }

@@ -3,12 +3,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "backends/cpu/quant/blend_kernels.h"
 #include "backends/cpu/quant/map_kernels.h"
 #include "backends/cpu/quant/quant.h"
 #include "runtime/ops/requant.h"
 
 typedef struct {
-    const tern_q_map_kernels *kernels;
+    const tern_q_blend_kernels *kernels;
+    const tern_q_map_kernels *maps;
     const tern_resize_attrs *attrs;
     const tern_type *x;
     const tern_q_sample *columns;
@@ -44,8 +46,8 @@ static const float *resized_row(const loop *shared, char *memory, int64_t held[2
     float *source = (float *)(memory + 2 * step->row_bytes);
 
     if (held[row % 2] != row) {
-        step->kernels->dequantize(source, (uint8_t *)shared->frame->operands[0].data + row * length,
-                                  length, &step->stored);
+        step->maps->dequantize(source, (uint8_t *)shared->frame->operands[0].data + row * length,
+                               length, &step->stored);
         memset(source + length, 0, TERN_Q_BLEND_SLACK * sizeof *source);
         step->kernels->blend_columns(resized, source, step->columns, step->attrs->dims[2],
                                      step->x->dims[3]);
@@ -119,7 +121,8 @@ static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_no
     for (int64_t i = 0; i < attrs->dims[2]; i++)
         columns[i] = sample_at(attrs, x, 2, i);
     *step = (resize_step){
-        .kernels = TERN_SIMD_TABLE(tern_q_maps, cpu),
+        .kernels = TERN_SIMD_TABLE(tern_q_blends, cpu),
+        .maps = TERN_SIMD_TABLE(tern_q_maps, cpu),
         .attrs = attrs,
         .x = x,
         .columns = columns,
