@@ -240,8 +240,9 @@ static tern_status check_branches(const tern_signature *signature, tern_error *w
         tern_graph_destroy(trace.graph);
         if (status != TERN_OK)
             return tern_wrap(why, status, "its branches cannot be followed");
-        first = i == 0 ? trace.branches : first;
-        if (!tern_key_equal(first, trace.branches))
+        if (i == 0)
+            first = trace.branches;
+        else if (!tern_key_equal(first, trace.branches))
             return tern_fail(why, TERN_UNSUPPORTED, "it branches on the number of rows");
     }
     return TERN_OK;

@@ -20,8 +20,9 @@ typedef struct {
     tern_option_info info;
     option_kind kind;
     size_t offset;
-    int64_t lowest;
-    int64_t highest; /* For text, the size of its field. */
+    int64_t lowest; /* Of a number. */
+    int64_t highest;
+    int64_t capacity; /* Of a text's field. */
 } option;
 
 #define AT(field) offsetof(tern_options, field)
@@ -29,81 +30,72 @@ typedef struct {
 #define HUGE_NUMBER ((int64_t)1 << 40)
 
 static const option table[] = {
-    {{"threads", "N", "Threads for inference; 0 takes all that the CPU limits allow"},
-     NUMBER,
-     AT(threads),
-     0,
-     TERN_MAX_THREADS},
-    {{"backends", "LIST", "Backends in order of preference (default cpu,ref)"},
-     TEXT,
-     AT(backends),
-     0,
-     SIZE_OF(backends)},
-    {{"cpu-level", "NAME", "Use no instruction set above this one"},
-     TEXT,
-     AT(cpu_level),
-     0,
-     SIZE_OF(cpu_level)},
-    {{"precision", "NAME", "fp32 (default), or fp16 or bf16 where the hardware gains by it"},
-     PRECISION,
-     AT(precision),
-     0,
-     0},
-    {{"backend-path", "DIRS", "Folders of plug-in backends, separated by colons"},
-     TEXT,
-     AT(backend_path),
-     0,
-     SIZE_OF(backend_path)},
-    {{"cache-dir", "DIR", "Folder for compiled GPU programs"},
-     TEXT,
-     AT(cache_dir),
-     0,
-     SIZE_OF(cache_dir)},
-    {{"strict-shapes", NULL, "Refuse a model whose declared shapes are wrong"},
-     SWITCH,
-     AT(strict_shapes),
-     0,
-     0},
-    {{"stand-ins", NULL, "Keep unknown operators, for a plug-in backend to run"},
-     SWITCH,
-     AT(stand_ins),
-     0,
-     0},
-    {{"max-model-bytes", "SIZE", "Largest model, external data included (default 4G)"},
-     NUMBER,
-     AT(max_model_bytes),
-     1,
-     HUGE_NUMBER},
-    {{"max-tensor-bytes", "SIZE", "Largest tensor (default 1G)"},
-     NUMBER,
-     AT(max_tensor_bytes),
-     1,
-     HUGE_NUMBER},
-    {{"max-arena-bytes", "SIZE", "Most working memory for one run (default 2G)"},
-     NUMBER,
-     AT(max_arena_bytes),
-     1,
-     HUGE_NUMBER},
-    {{"max-nodes", "N", "Most operators in one plan, after unrolling (default 200000)"},
-     NUMBER,
-     AT(max_nodes),
-     1,
-     1 << 26},
-    {{"max-loop-iterations", "N", "Most loop iterations in one run (default 1000000)"},
-     NUMBER,
-     AT(max_loop_iterations),
-     1,
-     HUGE_NUMBER},
-    {{"max-plans", "N", "Most plans cached for one model (default 1024)"},
-     NUMBER,
-     AT(max_plans),
-     1,
-     1 << 20},
-    {{"max-run-ms", "N", "Longest run; 0 for no limit (default 600000)"},
-     NUMBER,
-     AT(max_run_ms),
-     0,
-     HUGE_NUMBER},
+    {.info = {"threads", "N", "Threads for inference; 0 takes all that the CPU limits allow"},
+     .kind = NUMBER,
+     .offset = AT(threads),
+     .lowest = 0,
+     .highest = TERN_MAX_THREADS},
+    {.info = {"backends", "LIST", "Backends in order of preference (default cpu,ref)"},
+     .kind = TEXT,
+     .offset = AT(backends),
+     .capacity = SIZE_OF(backends)},
+    {.info = {"cpu-level", "NAME", "Use no instruction set above this one"},
+     .kind = TEXT,
+     .offset = AT(cpu_level),
+     .capacity = SIZE_OF(cpu_level)},
+    {.info = {"precision", "NAME",
+              "fp32 (default), or fp16 or bf16 where the hardware gains by it"},
+     .kind = PRECISION,
+     .offset = AT(precision)},
+    {.info = {"backend-path", "DIRS", "Folders of plug-in backends, separated by colons"},
+     .kind = TEXT,
+     .offset = AT(backend_path),
+     .capacity = SIZE_OF(backend_path)},
+    {.info = {"cache-dir", "DIR", "Folder for compiled GPU programs"},
+     .kind = TEXT,
+     .offset = AT(cache_dir),
+     .capacity = SIZE_OF(cache_dir)},
+    {.info = {"strict-shapes", NULL, "Refuse a model whose declared shapes are wrong"},
+     .kind = SWITCH,
+     .offset = AT(strict_shapes)},
+    {.info = {"stand-ins", NULL, "Keep unknown operators, for a plug-in backend to run"},
+     .kind = SWITCH,
+     .offset = AT(stand_ins)},
+    {.info = {"max-model-bytes", "SIZE", "Largest model, external data included (default 4G)"},
+     .kind = NUMBER,
+     .offset = AT(max_model_bytes),
+     .lowest = 1,
+     .highest = HUGE_NUMBER},
+    {.info = {"max-tensor-bytes", "SIZE", "Largest tensor (default 1G)"},
+     .kind = NUMBER,
+     .offset = AT(max_tensor_bytes),
+     .lowest = 1,
+     .highest = HUGE_NUMBER},
+    {.info = {"max-arena-bytes", "SIZE", "Most working memory for one run (default 2G)"},
+     .kind = NUMBER,
+     .offset = AT(max_arena_bytes),
+     .lowest = 1,
+     .highest = HUGE_NUMBER},
+    {.info = {"max-nodes", "N", "Most operators in one plan, after unrolling (default 200000)"},
+     .kind = NUMBER,
+     .offset = AT(max_nodes),
+     .lowest = 1,
+     .highest = 1 << 26},
+    {.info = {"max-loop-iterations", "N", "Most loop iterations in one run (default 1000000)"},
+     .kind = NUMBER,
+     .offset = AT(max_loop_iterations),
+     .lowest = 1,
+     .highest = HUGE_NUMBER},
+    {.info = {"max-plans", "N", "Most plans cached for one model (default 1024)"},
+     .kind = NUMBER,
+     .offset = AT(max_plans),
+     .lowest = 1,
+     .highest = 1 << 20},
+    {.info = {"max-run-ms", "N", "Longest run; 0 for no limit (default 600000)"},
+     .kind = NUMBER,
+     .offset = AT(max_run_ms),
+     .lowest = 0,
+     .highest = HUGE_NUMBER},
 };
 
 void tern_options_init(tern_options *options)
@@ -147,11 +139,13 @@ tern_status tern_parse_size(const char *text, int64_t *out, tern_error *err)
     errno = 0;
     const int64_t number = strtoll(text, &rest, 10);
     const bool in_range = errno == 0;
-    rest += *rest == ' ';
+    if (*rest == ' ')
+        rest++;
 
     const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
-    const int64_t factor = unit ? (int64_t)1 << 10 * (unit - units + 1) : 1;
-    rest += unit != NULL;
+    const int64_t factor = unit ? (int64_t)1 << (10 * (unit - units + 1)) : 1;
+    if (unit)
+        rest++;
 
     const bool ends_well = !*rest || !strcasecmp(rest, "B") || (unit && !strcasecmp(rest, "iB"));
     if (!isdigit((unsigned char)text[0]) || !ends_well)
@@ -190,9 +184,9 @@ static tern_status set_text(const option *entry, const char *text, char *out, te
 {
     const size_t length = strlen(text);
 
-    if (length >= (size_t)entry->highest)
+    if (length >= (size_t)entry->capacity)
         return tern_fail(err, TERN_INVALID, "has %zu characters, and the most is %" PRId64, length,
-                         entry->highest - 1);
+                         entry->capacity - 1);
     memcpy(out, text, length + 1);
     return TERN_OK;
 }

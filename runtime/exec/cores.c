@@ -46,6 +46,12 @@ static int64_t read_quota(const char *root, const char *group)
     return quota[0] > 0 && period[0] > 0 ? tern_max(quota[0] / period[0], 1) : INT_MAX;
 }
 
+/* For a line of /proc/self/cgroup. Version 2 has one line for all controllers. */
+static bool names_cpu_controller(const char *line)
+{
+    return strncmp(line, "0::", 3) == 0 || strstr(line, "cpu,") || strstr(line, "cpu:");
+}
+
 /* The tightest quota of the process's cgroups and of all above them. */
 static int64_t cgroup_quota(const char *root)
 {
@@ -58,8 +64,7 @@ static int64_t cgroup_quota(const char *root)
     while (file && fgets(line, sizeof line, file)) {
         char *group = strchr(line, '/');
 
-        if (!group ||
-            !(strncmp(line, "0::", 3) == 0 || strstr(line, "cpu,") || strstr(line, "cpu:")))
+        if (!group || !names_cpu_controller(line))
             continue;
         group[strcspn(group, "\n")] = '\0';
         while (*group) {
@@ -70,6 +75,12 @@ static int64_t cgroup_quota(const char *root)
     if (file)
         fclose(file);
     return tightest;
+}
+
+/* "Middle" cores work well with big ones; little ones have about half the speed. */
+static int group_of(int64_t capacity, int64_t highest)
+{
+    return 3 * capacity < 2 * highest ? 1 : 0;
 }
 
 void tern_cores_detect(tern_cores *cores, const cpu_set_t *allowed, const char *root)
@@ -87,8 +98,7 @@ void tern_cores_detect(tern_cores *cores, const cpu_set_t *allowed, const char *
     *cores = (tern_cores){0};
     for (int group = 0; group < 2; group++) {
         for (int cpu = 0; cpu < CPU_SETSIZE && cores->count < TERN_MAX_THREADS; cpu++) {
-            /* "Middle" cores work well with big ones; little ones have about half the speed. */
-            if (!CPU_ISSET(cpu, allowed) || (3 * capacities[cpu][0] < 2 * highest) != group)
+            if (!CPU_ISSET(cpu, allowed) || group_of(capacities[cpu][0], highest) != group)
                 continue;
             cores->cores[cores->count].cpu = cpu;
             cores->cores[cores->count++].group = group;

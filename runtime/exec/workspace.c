@@ -47,9 +47,11 @@ tern_workspace *tern_workspaces_take(tern_workspaces *pool)
         pool->idle = workspace->next;
     } else {
         workspace = calloc(1, sizeof *workspace);
-        pool->count += workspace != NULL;
+        if (workspace)
+            pool->count++;
     }
-    pool->in_use += workspace != NULL;
+    if (workspace)
+        pool->in_use++;
     pthread_mutex_unlock(&pool->lock);
     return workspace;
 }

@@ -107,8 +107,10 @@ const void *tern_builder_data(tern_builder *b, tern_value *value)
 
 static tern_value *look_up(tern_builder *b, scope *s, const tern_value *source)
 {
-    if (!source || s->lowered[source->id])
-        return source ? s->lowered[source->id] : NULL;
+    if (!source)
+        return NULL;
+    if (s->lowered[source->id])
+        return s->lowered[source->id];
 
     tern_value *value =
         source->is_constant ? tern_emit_blob(b, &source->type, source->blob) : admit(b, source);

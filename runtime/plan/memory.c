@@ -190,6 +190,7 @@ static tern_status lay_out_space(tern_plan *plan, int space, block_list *list, t
     const int64_t limit = plan->planner->options.max_arena_bytes;
 
     list_blocks(plan, space, list);
+    /* Cut to just past the limit, so that the sizes cannot overflow their sum. */
     for (int i = 0; i < list->count; i++)
         list->blocks[i].bytes =
             (size_t)tern_min((int64_t)(list->blocks[i].bytes & INT64_MAX), limit + 1);
