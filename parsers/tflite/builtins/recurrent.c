@@ -1,6 +1,7 @@
 /* Recurrent layers. Apart from the plain integer LSTM, they compute in float whatever their
  * weights and states are stored as. */
 #include "parsers/tflite/builtins/recurrent.h"
+#include "runtime/ops/gates.h"
 
 #include <inttypes.h>
 
@@ -131,7 +132,7 @@ static tern_value *describe_lstm(const tflite_call *call, const direction *d,
     tern_value *bias = join_gates(call, first + LSTM_BIASES, LSTM_GATES);
     tern_value *peepholes = join_gates(call, first + LSTM_PEEPHOLES, 3);
 
-    attrs->coupled = operand(call, first + LSTM_WEIGHTS) ? 0 : 2;
+    attrs->coupled = operand(call, first + LSTM_WEIGHTS) ? TERN_COUPLED_NOT : TERN_COUPLED_INPUT;
     attrs->activations[0] = (tern_unary){.kind = TERN_UNARY_SIGMOID};
     attrs->activations[1] = d->activation;
     attrs->activations[2] = d->activation;

@@ -45,16 +45,9 @@ ON_FLOAT_HALVES(min_ps)
 ON_FLOAT_HALVES(max_ps)
 ON_INT_HALVES(add_epi32)
 ON_INT_HALVES(sub_epi32)
-ON_INT_HALVES(add_epi16)
-ON_INT_HALVES(sub_epi16)
-ON_INT_HALVES(mullo_epi32)
 ON_INT_HALVES(madd_epi16)
 ON_INT_HALVES(min_epu8)
-ON_INT_HALVES(max_epu8)
-ON_INT_HALVES(min_epi8)
-ON_INT_HALVES(max_epi8)
 ON_INT_HALVES(packs_epi32)
-ON_INT_HALVES(packs_epi16)
 ON_INT_HALVES(packus_epi16)
 ON_INT_HALVES(shuffle_epi8)
 ON_INT_HALVES(subs_epi8)
@@ -236,16 +229,6 @@ STAND_IN __m512i stand_in_cvtepu8_epi16(__m256i v)
     return r.ints;
 }
 
-STAND_IN __m512i stand_in_cvtepi8_epi16(__m256i v)
-{
-    const wide_register x = {.int_halves = {v}};
-    wide_register r;
-
-    for (int i = 0; i < 2; i++)
-        r.int_halves[i] = _mm256_cvtepi8_epi16(x.quarters[i]);
-    return r.ints;
-}
-
 STAND_IN __m512 stand_in_cvtph_ps(__m256i v)
 {
     const wide_register x = {.int_halves = {v}};
@@ -352,12 +335,10 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #undef _mm256_dpbusd_avx_epi32
 
 #define _mm256_dpbusd_avx_epi32 stand_in_dpbusd_avx_epi32
-#define _mm512_add_epi16 stand_in_add_epi16
 #define _mm512_add_epi32 stand_in_add_epi32
 #define _mm512_broadcast_i32x4 stand_in_broadcast_i32x4
 #define _mm512_castsi512_si128 stand_in_castsi512_si128
 #define _mm512_cmp_ps_mask stand_in_cmp_ps_mask
-#define _mm512_cvtepi8_epi16 stand_in_cvtepi8_epi16
 #define _mm512_cvtepi8_epi32 stand_in_cvtepi8_epi32
 #define _mm512_cvtepu8_epi16 stand_in_cvtepu8_epi16
 #define _mm512_cvtepu8_epi32 stand_in_cvtepu8_epi32
@@ -373,14 +354,9 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm512_mask_blend_ps stand_in_mask_blend_ps
 #define _mm512_mask_storeu_ps stand_in_mask_storeu_ps
 #define _mm512_maskz_loadu_ps stand_in_maskz_loadu_ps
-#define _mm512_max_epi8 stand_in_max_epi8
-#define _mm512_max_epu8 stand_in_max_epu8
 #define _mm512_max_ps stand_in_max_ps
-#define _mm512_min_epi8 stand_in_min_epi8
 #define _mm512_min_epu8 stand_in_min_epu8
 #define _mm512_min_ps stand_in_min_ps
-#define _mm512_mullo_epi32 stand_in_mullo_epi32
-#define _mm512_packs_epi16 stand_in_packs_epi16
 #define _mm512_packs_epi32 stand_in_packs_epi32
 #define _mm512_packus_epi16 stand_in_packus_epi16
 #define _mm512_permutex2var_ps stand_in_permutex2var_ps
@@ -395,7 +371,6 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm512_shuffle_epi8 stand_in_shuffle_epi8
 #define _mm512_sqrt_ps stand_in_sqrt_ps
 #define _mm512_storeu_si512 stand_in_storeu_si512
-#define _mm512_sub_epi16 stand_in_sub_epi16
 #define _mm512_sub_epi32 stand_in_sub_epi32
 #define _mm512_subs_epi8 stand_in_subs_epi8
 #define _mm512_unpackhi_epi16 stand_in_unpackhi_epi16
