@@ -14,7 +14,8 @@ static bool covers_every_run(const tern_trace *trace)
     return !trace->stop;
 }
 
-/* The plan has references of its own. A constant that is an output is still needed by each run. */
+/* The plan has references of its own. A constant that is an output is still needed by each run, and
+ * scalars, which cost nothing, stay for those who describe the model. */
 static void release_source_constants(tern_graph *source)
 {
     for (int i = 0; i < source->n_values; i++) {
@@ -23,10 +24,10 @@ static void release_source_constants(tern_graph *source)
         if (!value->blob)
             continue;
 
+        const bool stays = value->is_output || tern_type_count(&value->type) == 1;
         /* A copy, lest a slice keep the whole file alive. */
-        tern_blob *kept =
-            value->is_output ? tern_blob_copy(value->blob->data, value->blob->bytes) : NULL;
-        if (kept || !value->is_output) {
+        tern_blob *kept = stays ? tern_blob_copy(value->blob->data, value->blob->bytes) : NULL;
+        if (kept || !stays) {
             tern_blob_release(value->blob);
             value->blob = kept;
         }

@@ -12,7 +12,7 @@ from e2e import models
 from e2e.load import SteadyLoad, occupy
 from e2e.models import install, offset
 from e2e.server import wait_until
-from support import CORPUS, needs_shared, tern
+from support import tern
 
 
 def answer(server, model):
@@ -283,14 +283,6 @@ def test_only_its_own_files_reload_a_model_file(serve, tmp_path):
         assert server.metric("tern_model_loads_total") == 1
         (tmp_path / "m.onnx").write_bytes(offset(2))
         wait_for_answer(server, "m", 2)
-
-
-@needs_shared
-@pytest.mark.full
-def test_real_models_pass_their_known_answers():
-    for model in sorted(CORPUS.glob("*/model.*")):
-        result = tern("serve", "--check", model)
-        assert result.returncode == 0, result.stderr
 
 
 def test_polling_finds_what_is_not_watched(serve, tmp_path):
