@@ -258,6 +258,28 @@ tern_status tern_json_skip(tern_json *json, tern_error *err)
 }
 
 /* Lists need no attention: a string that a colon follows is a key of the innermost object. */
+/* strcspn would do, but memchr is several times as fast, most of all on Arm. */
+static const char *next_quote_or_brace(const char *at, const char *end)
+{
+    enum {
+        BLOCK = 4096 /* So that all three searches but the first are in the nearest cache. */
+    };
+
+    for (; at < end; at += BLOCK) {
+        const char *stop = end - at > BLOCK ? at + BLOCK : end;
+        const char *nearest = NULL;
+
+        for (const char *mark = "\"{}"; *mark; mark++) {
+            const char *found = memchr(at, *mark, (size_t)((nearest ? nearest : stop) - at));
+
+            nearest = found ? found : nearest;
+        }
+        if (nearest || stop == end)
+            return nearest ? nearest : end;
+    }
+    return end;
+}
+
 bool tern_json_find(const tern_json *json, const char *key, size_t max_steps, tern_json *value)
 {
     const char *at = json->at;
@@ -265,7 +287,7 @@ bool tern_json_find(const tern_json *json, const char *key, size_t max_steps, te
     int depth = 0;
 
     for (size_t step = 0; step < max_steps; step++) {
-        at += strcspn(at, string ? "\"\\" : "\"{}");
+        at = string ? at + strcspn(at, "\"\\") : next_quote_or_brace(at, json->end);
 
         const char found = *at++;
         if (found == '\0' || (found == '}' && --depth <= 0))

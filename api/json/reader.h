@@ -7,6 +7,8 @@
 /* The longest key or name, with its terminator. */
 #define TERN_JSON_NAME_BYTES 4096
 
+#define TERN_JSON_PADDING 16
+
 /* A plain value: copy it to come back to a place. */
 typedef struct {
     const char *start;
@@ -19,7 +21,7 @@ typedef struct {
 typedef tern_status (*tern_json_visit)(void *user, tern_json *json, const char *key,
                                        tern_error *err);
 
-/* At least 8 zero bytes must follow the text. A byte-order mark is skipped. */
+/* At least TERN_JSON_PADDING zero bytes must follow the text. A byte-order mark is skipped. */
 TERN_MUST_USE tern_status tern_json_open(tern_json *json, const char *text, size_t length,
                                          tern_error *err);
 /* Reads a whole text that is one object. */

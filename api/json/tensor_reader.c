@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "api/core/dtypes.h"
-#include "api/json/decimal.h"
+#include "api/json/plain_float.h"
 #include "runtime/base/half.h"
 #include "runtime/base/numbers.h"
 
@@ -97,7 +97,7 @@ static tern_status read_element(const tern_tensor_reader *reader, tern_json *jso
     if (dtype == TERN_COMPLEX64)
         return tern_fail(err, TERN_INVALID, "complex numbers have no JSON form");
 
-    const char *end = tern_decimal_scan_any(text, &number);
+    const char *end = tern_decimal_scan(text, &number);
     if (!end)
         return read_word(reader, json, out, err);
     json->at = end;
@@ -120,23 +120,18 @@ static tern_status read_element(const tern_tensor_reader *reader, tern_json *jso
                      text, tern_dtype_name(dtype), tern_dtype_lowest(dtype), reader->highest);
 }
 
-/* The usual elements: a finite float32, or an integer in plain digits. Returns the end, or NULL
- * for read_element to look at. */
+/* The usual elements: a float32 or an integer in plain digits. Returns the end, or NULL for
+ * read_element to look at. */
 static inline __attribute__((always_inline)) const char *
 read_usual(const tern_tensor_reader *reader, bool is_float32, const char *text, void *out)
 {
     tern_decimal number;
+
+    if (is_float32)
+        return tern_plain_float(text, out);
+
     const char *end = tern_decimal_scan(text, &number);
-
-    if (!end)
-        return NULL;
-    if (is_float32) {
-        const float value = tern_decimal_float(&number, text);
-
-        *(float *)out = value;
-        return isinf(value) ? NULL : end;
-    }
-    if (reader->highest == 0 || number.exponent != 0 || number.cut)
+    if (!end || reader->highest == 0 || number.exponent != 0 || number.cut)
         return NULL;
     return store_integer(reader, out, number.digits, number.negative) ? end : NULL;
 }
@@ -164,13 +159,13 @@ read_elements(tern_tensor_reader *reader, bool is_float32, tern_json *json, int 
             end = json->at;
         }
         data->length += size;
-        at = tern_json_skip_space(end);
+        at = *end == ',' ? end : tern_json_skip_space(end);
         if (*at != ',') {
             json->at = at;
             *count = i + 1;
             return TERN_OK;
         }
-        at = tern_json_skip_space(at + 1);
+        at = tern_json_skip_space(at + 1 + (at[1] == ' '));
     }
 }
 

@@ -3,13 +3,9 @@
 #include "api/json/writer.h"
 #include "tests/fuzz/target.h"
 
-enum {
-    PADDING_BYTES = 8
-};
-
 static bool read_tensor(const void *data, size_t size, tern_tensor_reader *reader)
 {
-    char *text = calloc(size + PADDING_BYTES, 1);
+    char *text = calloc(size + TERN_JSON_PADDING, 1);
     tern_error err = {0};
     tern_json json;
 

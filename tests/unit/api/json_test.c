@@ -7,8 +7,6 @@
 #include "runtime/base/half.h"
 #include "tests/unit/suite.h"
 
-static const char zeros[8];
-
 static uint64_t next_random(void)
 {
     static uint64_t state = 0x9e3779b97f4a7c15;
@@ -24,7 +22,7 @@ static tern_status read_text(const char *text, tern_dtype dtype, tern_tensor_rea
                              tern_buffer *data, tern_error *err)
 {
     const size_t length = strlen(text);
-    char *padded = calloc(1, length + sizeof zeros);
+    char *padded = calloc(1, length + TERN_JSON_PADDING);
     tern_json json;
 
     memcpy(padded, text, length + 1);
@@ -45,7 +43,7 @@ static char *write_list(tern_dtype dtype, const void *values, int64_t count)
     tern_buffer text = {0};
 
     tern_json_put_tensor(&text, dtype, 1, &count, values);
-    tern_buffer_append(&text, zeros, 1);
+    tern_buffer_append(&text, "", 1);
     return text.data;
 }
 
@@ -131,14 +129,16 @@ static int count_misreadings(const char *number)
     const double twice = strtod(number, NULL);
     tern_tensor_reader reader;
     tern_buffer data = {0};
-    char list[200];
+    char list[512];
     int wrong = 0;
 
-    snprintf(list, sizeof list, "[%s]", number);
-    if (read_text(list, TERN_FLOAT32, &reader, &data, NULL) == TERN_OK)
-        wrong += tern_float_bits(*(float *)data.data) != tern_float_bits(single);
-    else
+    snprintf(list, sizeof list, "[%s, %s,%s]", number, number, number);
+    if (read_text(list, TERN_FLOAT32, &reader, &data, NULL) == TERN_OK) {
+        for (int i = 0; i < 3; i++)
+            wrong += tern_float_bits(((float *)data.data)[i]) != tern_float_bits(single);
+    } else {
         wrong += !isinf(single);
+    }
     wrong += read_text(list, TERN_FLOAT64, &reader, &data, NULL) != TERN_OK ||
              *(double *)data.data != twice;
     tern_buffer_clear(&data);
@@ -159,6 +159,9 @@ START_TEST(reading_rounds_correctly_at_ties)
         snprintf(text, sizeof text, "%.*e", (int)(next_random() % 40), i % 2 ? tie : -tie);
         wrong += count_misreadings(text);
         snprintf(text, sizeof text, "%.*f", (int)(next_random() % 26), small / (1 << i % 9));
+        wrong += count_misreadings(text);
+        snprintf(text, sizeof text, "%.*f", (int)(next_random() % 40),
+                 ldexp(i % 2 ? small : -small, (int)(next_random() % 128) - 64));
         wrong += count_misreadings(text);
     }
     ck_assert_int_eq(wrong, 0);
@@ -292,7 +295,7 @@ START_TEST(strings_stay_text)
         ck_assert_int_eq(tern_json_string(&bad[i], text, sizeof text, NULL), TERN_INVALID);
 
     tern_json_put_string(&out, "\"\\\n\xc3\xa9\xff\xc3");
-    tern_buffer_append(&out, zeros, 1);
+    tern_buffer_append(&out, "", 1);
     ck_assert_str_eq(out.data, "\"\\\"\\\\\\u000a\xc3\xa9\\ufffd\\ufffd\"");
     tern_buffer_clear(&out);
 }
