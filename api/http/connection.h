@@ -22,6 +22,8 @@ typedef struct tern_http_connection {
 /* Sets the connection aside until `call` is answered, and cancels the call if the client leaves. */
 void tern_http_suspend(tern_http_connection *connection, struct tern_call *call);
 void tern_http_resume(tern_http_connection *connection);
+/* The same, but a request that has waited long in a crowd may wait a little for others. */
+void tern_http_resume_soon(tern_http_connection *connection);
 
 /* libmicrohttpd's callbacks for a request: its first line, its headers and body, and its end. */
 void *tern_exchange_begin(void *user, const char *uri, struct MHD_Connection *mhd);

@@ -108,7 +108,9 @@ static void answer(tern_call *call, tern_outcome outcome, const tern_error *err)
     }
     if (call->api->draining)
         add_header(self, "Connection", "close");
-    if (self->connection->awaited)
+    if (self->connection->awaited && outcome == TERN_OK)
+        tern_http_resume_soon(self->connection);
+    else if (self->connection->awaited)
         tern_http_resume(self->connection);
 }
 

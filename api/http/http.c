@@ -12,7 +12,12 @@ enum {
     /* libmicrohttpd does not watch a suspended connection. Most are answered within this period,
      * so only those that outlast it pay for being watched. */
     WATCH_PERIOD_MS = 10,
+    WATCH_PERIOD_NS = WATCH_PERIOD_MS * 1000000,
     HANG_UPS_PER_PERIOD = 1024,
+    /* To resume any connection, libmicrohttpd visits all that are suspended. From so many on,
+     * replies share that visit, at the cost of a small part of the time that they took anyway. */
+    CROWD = 128,
+    DELAY_DIVISOR = 32,
     /* A connection's buffer is zeroed for each request, and half of it receives a body. */
     SMALLEST_POOL_BYTES = 32 << 10,
     HANDLES = 4,
@@ -29,7 +34,10 @@ struct tern_http {
     int open_handles;
     bool has_work;
     LIST_HEAD(, tern_http_connection) suspended; /* Newest first. */
-    tern_http_connection *arriving;              /* During MHD_add_connection. */
+    LIST_HEAD(, tern_http_connection) answered;  /* And still suspended, until answered_due_ns. */
+    int64_t answered_due_ns;
+    int n_suspended;                /* In both lists. */
+    tern_http_connection *arriving; /* During MHD_add_connection. */
 };
 
 static void on_again(uv_timer_t *timer)
@@ -84,7 +92,11 @@ static void on_watch(uv_timer_t *timer)
     tern_http *http = timer->data;
     struct epoll_event events[HANG_UPS_PER_PERIOD];
 
-    if (LIST_EMPTY(&http->suspended)) {
+    if (tern_now_ns() + WATCH_PERIOD_NS >= http->answered_due_ns) {
+        while (!LIST_EMPTY(&http->answered))
+            tern_http_resume(LIST_FIRST(&http->answered));
+    }
+    if (http->n_suspended == 0) {
         uv_timer_stop(timer);
         return;
     }
@@ -101,6 +113,7 @@ void tern_http_suspend(tern_http_connection *connection, tern_call *call)
 
     MHD_suspend_connection(connection->mhd);
     connection->awaited = call;
+    http->n_suspended++;
     LIST_INSERT_HEAD(&http->suspended, connection, suspended_link);
     if (!uv_is_active((uv_handle_t *)&http->watch))
         uv_timer_start(&http->watch, on_watch, WATCH_PERIOD_MS, WATCH_PERIOD_MS);
@@ -114,7 +127,24 @@ void tern_http_resume(tern_http_connection *connection)
     connection->awaited = NULL;
     LIST_REMOVE(connection, suspended_link);
     MHD_resume_connection(connection->mhd);
+    connection->http->n_suspended--;
     connection->http->has_work = true;
+}
+
+void tern_http_resume_soon(tern_http_connection *connection)
+{
+    tern_http *http = connection->http;
+    const int64_t now = tern_now_ns();
+    const int64_t delay = (now - connection->awaited->arrived_ns) / DELAY_DIVISOR;
+
+    if (http->n_suspended < CROWD || delay < WATCH_PERIOD_NS) {
+        tern_http_resume(connection);
+        return;
+    }
+    if (LIST_EMPTY(&http->answered) || now + delay < http->answered_due_ns)
+        http->answered_due_ns = now + delay;
+    LIST_REMOVE(connection, suspended_link);
+    LIST_INSERT_HEAD(&http->answered, connection, suspended_link);
 }
 
 /* For when libmicrohttpd cannot answer: before it has the socket, or in the middle of a request. */

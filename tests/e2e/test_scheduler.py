@@ -2,6 +2,7 @@
 
 import queue
 import select
+import time
 
 import numpy as np
 import pytest
@@ -241,3 +242,15 @@ def test_a_long_loop_does_not_hold_up_another_model(serve, tmp_path):
     assert server.predict("quick", [[1]]) == [[2]]
     assert server.metric("tern_handles_in_use", model="busy") == 1
     looping.close()
+
+
+def test_a_crowd_that_waited_long_is_answered(start):
+    """Their replies are held back for a moment, to go out together."""
+    server = start("--threads", 1, busy=models.busy())
+    running = occupy(server)
+    crowd = [send(server, "busy", {"inputs": 1}) for _ in range(200)]
+    wait_for_depth(server, len(crowd))
+    time.sleep(0.5)
+    running.close()
+    crowd.pop(0).close()
+    assert [receive(connection)[0] for connection in crowd] == [200] * len(crowd)
