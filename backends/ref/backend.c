@@ -41,6 +41,7 @@ static tern_status compile(tern_device *device, tern_compiler *compiler, tern_no
     (void)device;
     (void)err;
     tern_step_use_node(compiler, node);
+    /* The mask keeps a size that has overflowed from wrapping to a small one in the sum. */
     tern_step_set_scratch(compiler, addresses_bytes(node) + (own_scratch & INT64_MAX));
     tern_step_set(compiler, node->op->name, run, node);
     return TERN_OK;

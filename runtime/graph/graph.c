@@ -91,6 +91,19 @@ static void remove_use(tern_use *use)
     use->link = NULL;
 }
 
+/* Makes two nodes neighbours. NULL stands for an end of the graph. */
+static void join(tern_graph *graph, tern_node *earlier, tern_node *later)
+{
+    if (earlier)
+        earlier->next = later;
+    else
+        graph->first = later;
+    if (later)
+        later->previous = earlier;
+    else
+        graph->last = earlier;
+}
+
 bool tern_graph_link_node(tern_graph *graph, tern_node *node, tern_node *before)
 {
     node->input_uses = tern_region_alloc(&graph->region, (size_t)node->n_inputs, sizeof(tern_use));
@@ -101,10 +114,8 @@ bool tern_graph_link_node(tern_graph *graph, tern_node *node, tern_node *before)
         add_use(node->inputs[i], &node->input_uses[i]);
     }
 
-    node->next = before;
-    node->previous = before ? before->previous : graph->last;
-    *(node->previous ? &node->previous->next : &graph->first) = node;
-    *(before ? &before->previous : &graph->last) = node;
+    join(graph, before ? before->previous : graph->last, node);
+    join(graph, node, before);
     graph->n_nodes++;
     return true;
 }
@@ -212,8 +223,7 @@ void tern_graph_remove(tern_graph *graph, tern_node *node)
 {
     for (int i = 0; i < node->n_inputs; i++)
         remove_use(&node->input_uses[i]);
-    *(node->previous ? &node->previous->next : &graph->first) = node->next;
-    *(node->next ? &node->next->previous : &graph->last) = node->previous;
+    join(graph, node->previous, node->next);
     graph->n_nodes--;
 }
 

@@ -63,7 +63,10 @@ static void append(tern_graph *graph, tern_node *node)
 {
     node->previous = graph->last;
     node->next = NULL;
-    *(graph->last ? &graph->last->next : &graph->first) = node;
+    if (graph->last)
+        graph->last->next = node;
+    else
+        graph->first = node;
     graph->last = node;
 }
 

@@ -10,9 +10,10 @@
 typedef struct {
     const tern_node *product; /* q k' */
     double scale;
-    tern_value *mask;           /* Added, */
-    const tern_node *selection; /* or selected, with the scores as this input: */
-    int scores_input;
+    /* A mask is either added to the scores, or selects between them and a low number. */
+    tern_value *mask;
+    const tern_node *selection;
+    int scores_input; /* Of the selection. */
 } scores;
 
 static const tern_node *match_bare_product(const tern_value *value)

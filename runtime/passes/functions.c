@@ -95,17 +95,23 @@ static bool agrees(double y, tern_unary function, double x)
     return fabs(y - expected) <= 1e-6 * (1 + fabs(expected));
 }
 
+/* At all points but the first, which rules out most candidates alone. */
+static bool agrees_further(tern_value *result, const tern_value *argument, tern_unary function)
+{
+    for (size_t i = 1; i < TERN_COUNT_OF(points); i++) {
+        if (!agrees(value_at(result, argument, points[i]), function, points[i]))
+            return false;
+    }
+    return true;
+}
+
 static const tern_unary *identify(tern_value *result, const tern_value *argument)
 {
     const double first = value_at(result, argument, points[0]);
 
     for (size_t i = 0; i < TERN_COUNT_OF(candidates) && !isnan(first); i++) {
-        size_t matched = agrees(first, candidates[i], points[0]);
-
-        while (matched > 0 && matched < TERN_COUNT_OF(points) &&
-               agrees(value_at(result, argument, points[matched]), candidates[i], points[matched]))
-            matched++;
-        if (matched == TERN_COUNT_OF(points))
+        if (agrees(first, candidates[i], points[0]) &&
+            agrees_further(result, argument, candidates[i]))
             return &candidates[i];
     }
     return NULL;

@@ -121,6 +121,11 @@ static void shift_channels(tern_builder *b, draft *d, tern_binary_kind kind, ter
         *bias = kind == TERN_BINARY_SUB ? tern_emit_unary(b, TERN_UNARY_NEG, shift) : shift;
 }
 
+static uint32_t axes_after_first(int rank)
+{
+    return (1u << rank) - 2;
+}
+
 static void scale_channels(tern_builder *b, draft *d, tern_value *scale)
 {
     tern_value **weights = &d->inputs[WEIGHTS];
@@ -131,7 +136,7 @@ static void scale_channels(tern_builder *b, draft *d, tern_value *scale)
     if (d->node->op == &tern_op_matmul && d->attrs.matmul.transpose_b)
         along_weights = tern_emit_unsqueeze(b, scale, 1u << 1);
     else if (d->node->op != &tern_op_matmul && is_product(d->node))
-        along_weights = tern_emit_unsqueeze(b, scale, (1u << (*weights)->type.rank) - 2);
+        along_weights = tern_emit_unsqueeze(b, scale, axes_after_first((*weights)->type.rank));
     *weights = *weights ? tern_emit_binary(b, TERN_BINARY_MUL, *weights, along_weights) : scale;
 }
 

@@ -62,7 +62,8 @@ static bool cut_into_pieces(const tern_node *transpose, const tern_type *shape, 
             out->items[out->count++] = (piece){length, run->order++, axis};
             left /= length;
             run->length /= length;
-            run += run->length == 1;
+            if (run->length == 1)
+                run++;
         }
     }
     return true;

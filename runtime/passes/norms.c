@@ -65,7 +65,7 @@ static tern_value *other_factor(const tern_value *product, const tern_value *kno
 
     if (!node || (node->inputs[0] != known && node->inputs[1] != known))
         return NULL;
-    return node->inputs[node->inputs[0] == known];
+    return node->inputs[0] == known ? node->inputs[1] : node->inputs[0];
 }
 
 /* TensorFlow's form: x * k + (bias - mean * k), where k = rsqrt(variance + epsilon) * scale. */

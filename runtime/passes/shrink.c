@@ -221,5 +221,7 @@ tern_value *tern_rule_shrink(tern_builder *b, tern_node *node)
         return transpose_before_resize(b, node);
 
     tern_value *averaged = is_average(node) ? average_before_sum(b, node) : NULL;
-    return averaged || node->op != &tern_op_reduce ? averaged : reduce_in_stages(b, node);
+    if (averaged)
+        return averaged;
+    return node->op == &tern_op_reduce ? reduce_in_stages(b, node) : NULL;
 }
