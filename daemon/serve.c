@@ -1,9 +1,9 @@
 /* The life of the server: start-up, signals, reloading and the stages of shutdown. */
 #include "daemon/serve.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +11,7 @@
 #include "daemon/listen.h"
 #include "daemon/notify.h"
 #include "daemon/repository/waiters.h"
+#include "daemon/reserves.h"
 #include "daemon/service.h"
 #include "daemon/setup.h"
 
@@ -26,6 +27,8 @@ typedef struct {
     uv_signal_t signals[TERN_COUNT_OF(handled_signals)];
     uv_timer_t shutdown_timer;
     tern_notifier notifier;
+    tern_reserves reserves;
+    int64_t max_connections; /* That the file descriptors allow. */
     tern_runtime *runtime;
     tern_service service;
     tern_listeners listeners;
@@ -287,6 +290,7 @@ static tern_status start_server(daemon_state *state, tern_error *err)
     tern_server_settings settings = tern_setup_server_settings(&state->setup);
     const bool checking = state->setup.settings->check;
 
+    settings.max_connections = state->max_connections;
     if (!checking) {
         TERN_TRY(tern_listeners_open(state->setup.settings, &state->listeners, err));
         settings.http_fd = state->listeners.http.fd;
@@ -337,16 +341,16 @@ static void start_own_handles(daemon_state *state)
     tern_notifier_init(&state->notifier, &state->loop);
 }
 
-static void prepare_process(void)
+static void prepare_process(daemon_state *state)
 {
-    struct rlimit files;
+    const int64_t wanted = state->setup.settings->max_connections;
 
     signal(SIGPIPE, SIG_IGN);
-    /* The usual soft limit of 1,024 is there for select(), which nothing here uses. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    state->max_connections = tern_reserve_descriptors(wanted);
+    if (state->max_connections < wanted)
+        tern_log(TERN_LOG_INFO, "the limit on open files lowers max-connections to %" PRId64,
+                 state->max_connections);
+    tern_reserve_for_loop(&state->reserves, &state->loop, state->max_connections);
 }
 
 static int run(daemon_state *state)
@@ -358,7 +362,7 @@ static int run(daemon_state *state)
         tern_log(TERN_LOG_ERROR, "cannot start the event loop: %s", uv_strerror(result));
         return EXIT_FAILURE;
     }
-    prepare_process();
+    prepare_process(state);
     if (start_service(state, &err) != TERN_OK) {
         tern_log(TERN_LOG_ERROR, "%s", err.text);
         state->exit_status = EXIT_FAILURE;

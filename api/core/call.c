@@ -166,7 +166,7 @@ static tern_status pad(tern_buffer *body, tern_error *err)
 }
 
 /* The model's name is inside a compressed gRPC message, so this cannot wait for the model's own
- * workers. libuv starts its threads at the first compressed request. */
+ * workers. It goes to libuv's threads. */
 typedef struct {
     uv_work_t work;
     tern_call *call;

@@ -3,20 +3,35 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "config/bundled.h"
 #include "config/text_file.h"
-#include "daemon/repository/folder.h"
 #include "daemon/repository/scan.h"
+#include "runtime/base/list.h"
+
+tern_status tern_scan_check(tern_scan *scan, tern_status status, const tern_error *err)
+{
+    if (tern_is_shortage(status))
+        scan->shortage = tern_fail(scan->err, status, "%s", err->text);
+    return status;
+}
+
+static bool check_memory(tern_scan *scan, bool obtained)
+{
+    if (!obtained)
+        scan->shortage = tern_no_memory(scan->err);
+    return obtained;
+}
 
 static void *allocate(tern_scan *scan, size_t size)
 {
     void *memory = tern_region_alloc(&scan->catalog->region, 1, size);
 
-    scan->out_of_memory |= !memory;
+    check_memory(scan, memory != NULL);
     return memory;
 }
 
@@ -30,8 +45,7 @@ const char *tern_scan_format(tern_scan *scan, const char *fmt, ...)
     va_end(args);
 
     const char *copy = tern_region_text(&scan->catalog->region, text, strlen(text));
-    scan->out_of_memory |= !copy;
-    return copy ? copy : "";
+    return check_memory(scan, copy != NULL) ? copy : "";
 }
 
 bool tern_notes_have(const tern_note *notes, const char *text)
@@ -66,12 +80,11 @@ int tern_scan_watch(tern_scan *scan, const char *path, const char *prefix)
                        "changes to models may go unseen, because inotify is at its limit: raise "
                        "fs.inotify.max_user_watches and max_user_instances, or set poll-ms");
 
-    tern_mark *mark = descriptor >= 0 ? allocate(scan, sizeof *mark) : NULL;
-    if (mark) {
-        *mark =
-            (tern_mark){.descriptor = descriptor, .prefix = prefix, .next = scan->catalog->marks};
-        scan->catalog->marks = mark;
-    }
+    tern_marks *marks = &scan->catalog->marks;
+    if (descriptor >= 0 &&
+        check_memory(scan, tern_list_reserve(&marks->items, &marks->capacity, marks->count + 1,
+                                             sizeof *marks->items)))
+        marks->items[marks->count++] = (tern_mark){.descriptor = descriptor, .prefix = prefix};
     return descriptor;
 }
 
@@ -95,16 +108,18 @@ static void watch_way_to(tern_scan *scan, const char *path)
     }
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
 tern_found_model *tern_scan_add_model(tern_scan *scan, const char *name, const char *path)
 {
     tern_catalog *catalog = scan->catalog;
     const char *fault = tern_is_utf8(name) ? NULL : "is not UTF-8";
-    tern_found_model **link = &catalog->models;
 
-    for (; *link; link = &(*link)->next) {
-        if (strcmp((*link)->name, name) == 0)
-            fault = "is taken by another model";
-    }
+    if (tfind(name, &scan->names, compare_names))
+        fault = "is taken by another model";
     if (fault) {
         tern_scan_note(
             scan, &catalog->warnings,
@@ -118,7 +133,9 @@ tern_found_model *tern_scan_add_model(tern_scan *scan, const char *name, const c
     model->name = tern_scan_format(scan, "%s", name);
     model->origin = tern_scan_format(scan, "%s", scan->source ? scan->source->path : "");
     memcpy(&model->settings, &scan->scope->defaults, sizeof model->settings);
-    *link = model;
+    check_memory(scan, tsearch(model->name, &scan->names, compare_names) != NULL);
+    *scan->last_model = model;
+    scan->last_model = &model->next;
     return model;
 }
 
@@ -145,29 +162,43 @@ tern_found_version *tern_scan_add_version(tern_scan *scan, tern_found_model *mod
     return version;
 }
 
-tern_key tern_found_version_stamp(const tern_found_version *version)
+void tern_scan_add_own_files(tern_scan *scan, tern_found_version *version,
+                             const tern_folder *folder, const char *prefix)
+{
+    for (int i = tern_folder_seek(folder, prefix); i < folder->count; i++) {
+        const tern_folder_item *item = &folder->items[i];
+
+        if (strncmp(item->name, prefix, strlen(prefix)) != 0)
+            return;
+        if (!item->is_folder && !tern_is_log_file(item->name))
+            tern_scan_note(scan, &version->own_files, item->path);
+    }
+}
+
+tern_status tern_found_version_stamp(const tern_found_version *version, tern_key *out,
+                                     tern_error *err)
 {
     tern_key stamp = {0};
 
-    if (version->folder)
-        stamp = tern_folder_stamp(version->folder, version->prefix);
-    if (version->prefix && version->may_have_answers) {
-        stamp = tern_key_add_key(stamp, tern_folder_stamp(version->folder, "input_"));
-        stamp = tern_key_add_key(stamp, tern_folder_stamp(version->folder, "output_"));
-    }
+    if (version->folder && !version->prefix)
+        TERN_TRY(tern_folder_stamp(version->folder, &stamp, err));
+    for (const tern_note *file = version->own_files; file; file = file->next)
+        stamp = tern_key_add_key(stamp, tern_file_stamp(file->text));
     if (version->file)
         stamp = tern_key_add_key(stamp, tern_file_stamp(version->file));
     if (version->labels)
         stamp = tern_key_add_key(stamp, tern_file_stamp(version->labels));
-    return stamp;
+    *out = stamp;
+    return TERN_OK;
 }
 
-static void stamp_versions(tern_found_model *model)
+static void stamp_versions(tern_scan *scan, tern_found_model *model)
 {
     const tern_key settings = tern_model_settings_key(&model->settings);
+    tern_error err;
 
     for (tern_found_version *version = model->versions; version; version = version->next) {
-        version->stamp = tern_found_version_stamp(version);
+        tern_scan_check(scan, tern_found_version_stamp(version, &version->stamp, &err), &err);
         version->identity = tern_key_add_key(settings, version->stamp);
     }
 }
@@ -187,19 +218,26 @@ static void read_model_list(tern_scan *scan, tern_scope *scope)
 
     watch_way_to(scan, scope->model_list);
     tern_scan_watch(scan, scope->model_list, "");
-    if (tern_scope_read_list(scope, &err) != TERN_OK)
+    if (tern_scan_check(scan, tern_scope_read_list(scope, &err), &err) != TERN_OK)
         tern_scan_note(scan, &scan->catalog->warnings,
                        tern_scan_format(scan, "%s; the previous list stays in force", err.text));
     read_sources(scan, scope->listed);
 }
 
-tern_catalog *tern_catalog_scan(tern_scope *scope, const tern_watch *watch)
+static void leave_name(void *name)
+{
+    (void)name;
+}
+
+tern_status tern_catalog_scan(tern_scope *scope, const tern_watch *watch, tern_catalog **out,
+                              tern_error *err)
 {
     tern_catalog *catalog = calloc(1, sizeof *catalog);
-    tern_scan scan = {.catalog = catalog, .scope = scope, .watch = watch};
+    tern_scan scan = {.catalog = catalog, .scope = scope, .watch = watch, .err = err};
 
     if (!catalog)
-        return NULL;
+        return tern_no_memory(err);
+    scan.last_model = &catalog->models;
     if (scope->bundled) {
         tern_found_model *model = tern_scan_add_model(&scan, TERN_BUNDLED_NAME, "");
 
@@ -210,12 +248,14 @@ tern_catalog *tern_catalog_scan(tern_scope *scope, const tern_watch *watch)
     if (*scope->model_list)
         read_model_list(&scan, scope);
     for (tern_found_model *model = catalog->models; model; model = model->next)
-        stamp_versions(model);
+        stamp_versions(&scan, model);
 
-    if (!scan.out_of_memory)
-        return catalog;
-    tern_catalog_destroy(catalog);
-    return NULL;
+    tdestroy(scan.names, leave_name);
+    if (scan.shortage == TERN_OK)
+        *out = catalog;
+    else
+        tern_catalog_destroy(catalog);
+    return scan.shortage;
 }
 
 void tern_catalog_destroy(tern_catalog *catalog)
@@ -223,5 +263,6 @@ void tern_catalog_destroy(tern_catalog *catalog)
     if (!catalog)
         return;
     tern_region_deinit(&catalog->region);
+    free(catalog->marks.items);
     free(catalog);
 }

@@ -4,6 +4,11 @@
 #include "daemon/repository/scope.h"
 #include "daemon/repository/watch.h"
 
+typedef struct tern_note {
+    const char *text;
+    struct tern_note *next;
+} tern_note;
+
 typedef struct tern_found_version {
     int64_t number;
     const char *problem; /* If set, why there is nothing to load. */
@@ -12,6 +17,7 @@ typedef struct tern_found_version {
     const char *folder;
     /* Set if the folder is shared with other models: this one's files have names that start so. */
     const char *prefix;
+    tern_note *own_files; /* With a prefix: their paths, which saves listing the folder again. */
     /* Known answers lie in a folder that the model has to itself, or beside a file named model. */
     bool may_have_answers;
     const char *labels; /* A path, or NULL. */
@@ -31,24 +37,21 @@ typedef struct tern_found_model {
     struct tern_found_model *next;
 } tern_found_model;
 
-typedef struct tern_note {
-    const char *text;
-    struct tern_note *next;
-} tern_note;
-
 typedef struct {
     tern_region region;
     tern_found_model *models;
     tern_note *warnings;
     /* Sources that could not be read. Their models are not gone, only out of sight. */
     tern_note *unreadable;
-    tern_mark *marks;
+    tern_marks marks;
 } tern_catalog;
 
-/* Blocks on the file system. Returns NULL when out of memory. `watch` may be NULL. */
-tern_catalog *tern_catalog_scan(tern_scope *scope, const tern_watch *watch);
+/* Blocks on the file system. Only a shortage fails it. `watch` may be NULL. */
+TERN_MUST_USE tern_status tern_catalog_scan(tern_scope *scope, const tern_watch *watch,
+                                            tern_catalog **out, tern_error *err);
 void tern_catalog_destroy(tern_catalog *catalog);
 
-/* What `stamp` would be now. Blocks on the file system. */
-tern_key tern_found_version_stamp(const tern_found_version *version);
+/* What `stamp` would be now. Blocks on the file system. Only a shortage fails it. */
+TERN_MUST_USE tern_status tern_found_version_stamp(const tern_found_version *version, tern_key *out,
+                                                   tern_error *err);
 bool tern_notes_have(const tern_note *notes, const char *text);

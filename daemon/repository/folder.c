@@ -1,10 +1,11 @@
 #include "daemon/repository/folder.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "runtime/base/system_error.h"
 
 static tern_key stamp_of(const char *name, const struct stat *info)
 {
@@ -50,32 +51,33 @@ static tern_status add_item(tern_region *region, tern_folder *folder, const stru
     return TERN_OK;
 }
 
-static tern_status list(tern_region *region, const char *path, const char *prefix, tern_folder *out,
-                        tern_error *err)
+static int by_name(const struct dirent **a, const struct dirent **b)
 {
-    struct dirent **entries;
-    const int count = scandir(path, &entries, is_visible, alphasort);
-
-    *out = (tern_folder){.path = path};
-    if (count < 0)
-        return tern_fail(err, errno == ENOENT ? TERN_NOT_FOUND : TERN_FAILED, "%s: %s", path,
-                         strerror(errno));
-
-    out->items = tern_region_alloc(region, (size_t)count + 1, sizeof *out->items);
-    tern_status status = out->items ? TERN_OK : tern_no_memory(err);
-    for (int i = 0; i < count; i++) {
-        if (status == TERN_OK && strncmp(entries[i]->d_name, prefix, strlen(prefix)) == 0)
-            status = add_item(region, out, entries[i], err);
-        free(entries[i]);
-    }
-    free(entries);
-    return status;
+    return strcmp((*a)->d_name, (*b)->d_name);
 }
 
 tern_status tern_folder_list(tern_region *region, const char *path, tern_folder *out,
                              tern_error *err)
 {
-    return list(region, path, "", out, err);
+    struct dirent **entries;
+    const int count = scandir(path, &entries, is_visible, by_name);
+
+    *out = (tern_folder){.path = path};
+    if (count < 0) {
+        const tern_status cause = tern_fail_errno(err);
+
+        return tern_wrap(err, cause, "%s", path);
+    }
+
+    out->items = tern_region_alloc(region, (size_t)count + 1, sizeof *out->items);
+    tern_status status = out->items ? TERN_OK : tern_no_memory(err);
+    for (int i = 0; i < count; i++) {
+        if (status == TERN_OK)
+            status = add_item(region, out, entries[i], err);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
 }
 
 bool tern_is_log_file(const char *name)
@@ -85,36 +87,51 @@ bool tern_is_log_file(const char *name)
     return extension && strcmp(extension, ".log") == 0;
 }
 
-const tern_folder_item *tern_folder_find_file(const tern_folder *folder, const char *name)
+int tern_folder_seek(const tern_folder *folder, const char *name)
 {
-    for (int i = 0; i < folder->count; i++) {
-        if (!folder->items[i].is_folder && strcmp(folder->items[i].name, name) == 0)
-            return &folder->items[i];
+    int low = 0;
+    int high = folder->count;
+
+    while (low < high) {
+        const int middle = low + (high - low) / 2;
+
+        if (strcmp(folder->items[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return NULL;
+    return low;
 }
 
-static tern_key stamp_files(const char *path, const char *prefix, bool with_subfolders)
+const tern_folder_item *tern_folder_find_file(const tern_folder *folder, const char *name)
+{
+    const int index = tern_folder_seek(folder, name);
+
+    if (index == folder->count || folder->items[index].is_folder)
+        return NULL;
+    return strcmp(folder->items[index].name, name) == 0 ? &folder->items[index] : NULL;
+}
+
+static tern_status stamp_files(const char *path, bool with_subfolders, tern_key *stamp,
+                               tern_error *err)
 {
     tern_region region = {0};
-    tern_key stamp = {0};
     tern_folder folder;
+    tern_status status = tern_folder_list(&region, path, &folder, err);
 
-    if (list(&region, path, prefix, &folder, NULL) != TERN_OK)
-        folder.count = 0;
-    for (int i = 0; i < folder.count; i++) {
+    for (int i = 0; status == TERN_OK && i < folder.count; i++) {
         const tern_folder_item *item = &folder.items[i];
 
         if (item->is_folder && with_subfolders)
-            stamp = tern_key_add_key(stamp, stamp_files(item->path, "", false));
+            status = stamp_files(item->path, false, stamp, err);
         else if (!item->is_folder && !tern_is_log_file(item->name))
-            stamp = tern_key_add_key(stamp, item->stamp);
+            *stamp = tern_key_add_key(*stamp, tern_key_add_text(item->stamp, path));
     }
     tern_region_deinit(&region);
-    return stamp;
+    return tern_is_shortage(status) ? status : TERN_OK;
 }
 
-tern_key tern_folder_stamp(const char *path, const char *prefix)
+tern_status tern_folder_stamp(const char *path, tern_key *stamp, tern_error *err)
 {
-    return stamp_files(path, prefix ? prefix : "", !prefix);
+    return stamp_files(path, true, stamp, err);
 }

@@ -23,6 +23,8 @@ typedef struct {
  * message names it. */
 TERN_MUST_USE tern_status tern_folder_list(tern_region *region, const char *path, tern_folder *out,
                                            tern_error *err);
+/* The index of the first item whose name is `name` or sorts after it. */
+int tern_folder_seek(const tern_folder *folder, const char *name);
 const tern_folder_item *tern_folder_find_file(const tern_folder *folder, const char *name);
 
 /* The server's own log may lie beside a model, where each line would look like an update. */
@@ -30,6 +32,11 @@ bool tern_is_log_file(const char *name);
 
 /* Of a file, or zero if there is none. */
 tern_key tern_file_stamp(const char *path);
-/* Of the files in a folder and in its direct subfolders, or with `prefix` only of those files in
- * the folder itself whose names start so. */
-tern_key tern_folder_stamp(const char *path, const char *prefix);
+/* Adds the files in a folder and in its direct subfolders to `stamp`. Only a shortage fails it. */
+TERN_MUST_USE tern_status tern_folder_stamp(const char *path, tern_key *stamp, tern_error *err);
+
+/* Of memory or of file descriptors: it says nothing about the files, and may pass. */
+static inline bool tern_is_shortage(tern_status status)
+{
+    return status == TERN_NO_MEMORY || status == TERN_BUSY;
+}

@@ -24,8 +24,7 @@ static place enter(tern_scan *scan, const char *path, const char *watched_prefix
     tern_error err;
     const tern_status status = tern_folder_list(&scan->scratch, path, &entered.folder, &err);
 
-    scan->out_of_memory |= status == TERN_NO_MEMORY;
-    if (status != TERN_OK)
+    if (tern_scan_check(scan, status, &err) != TERN_OK)
         entered.problem = tern_scan_format(scan, "%s", err.text);
     return entered;
 }
@@ -99,7 +98,7 @@ static void read_settings(tern_scan *scan, tern_found_model *model, const tern_f
                                         triton->path, ignored));
     if (json && status == TERN_OK)
         status = tern_model_settings_read(settings, json->path, &err);
-    if (status != TERN_OK) {
+    if (tern_scan_check(scan, status, &err) != TERN_OK) {
         model->problem = tern_scan_format(scan, "%s", err.text);
         model->misconfigured = true;
     }
@@ -228,6 +227,11 @@ static void read_model_file(tern_scan *scan, const place *here, const tern_folde
         return;
     version->prefix = tern_scan_format(scan, "%s", file->name);
     version->may_have_answers = strcmp(stem, "model") == 0;
+    tern_scan_add_own_files(scan, version, folder, file->name);
+    if (version->may_have_answers) {
+        tern_scan_add_own_files(scan, version, folder, "input_");
+        tern_scan_add_own_files(scan, version, folder, "output_");
+    }
     if (*model->settings.labels)
         tern_scan_watch(scan, folder->path, model->settings.labels);
 
@@ -264,6 +268,7 @@ static bool is_model_folder(tern_scan *scan, const tern_folder *folder)
     for (int i = 0; i < folder->count; i++) {
         const tern_folder_item *item = &folder->items[i];
         tern_folder inside;
+        tern_error err;
         int64_t number;
 
         if (!is_version_folder(item, &number)) {
@@ -271,7 +276,8 @@ static bool is_model_folder(tern_scan *scan, const tern_folder *folder)
             continue;
         }
         any_numbered = true;
-        if (tern_folder_list(&scan->scratch, item->path, &inside, NULL) != TERN_OK)
+        if (tern_scan_check(scan, tern_folder_list(&scan->scratch, item->path, &inside, &err),
+                            &err) != TERN_OK)
             continue;
         if (count_model_files(&inside) > 0)
             return true;

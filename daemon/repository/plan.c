@@ -1,46 +1,44 @@
 #include "daemon/repository/plan.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdio.h>
 
 #include "api/log.h"
+#include "daemon/repository/folder.h"
 
 /* Replacing a folder takes two renames. A model outlives the gap between them. */
 #define VANISHING_MS 2000
+#define FIRST_PAUSE_MS 10
 
-static bool is_on_demand(const tern_model_settings *settings)
+bool tern_plan_is_on_demand(const tern_model_settings *settings)
 {
     return settings->load_on_demand || settings->idle_unload_ms;
 }
 
-static void adopt_model(tern_repository *repository, const tern_found_model *found)
+static bool adopt_model(tern_repository *repository, const tern_found_model *found)
 {
     const tern_scope *scope = repository->scope;
     tern_served_model *model = tern_served_models_find(&repository->models, found->name);
-    char *origin = strdup(found->origin);
 
-    if (!model && origin) {
+    if (!model) {
         model = tern_served_models_add(&repository->models, found->name);
-        if (model)
-            model->asleep = found->settings.load_on_demand && !scope->eager;
+        if (!model)
+            return false;
+        model->asleep = found->settings.load_on_demand && !scope->eager;
     }
-    if (!model || !origin) {
-        tern_log(TERN_LOG_ERROR, "model '%s': out of memory", found->name);
-        free(origin);
-        return;
-    }
-    free(model->origin);
-    model->origin = origin;
+    model->origin = tern_key_add_text((tern_key){0}, found->origin);
     model->found = found;
-    model->asleep &= is_on_demand(&found->settings) || found->misconfigured;
+    model->asleep &= tern_plan_is_on_demand(&found->settings) || found->misconfigured;
     if (!model->controlled)
         model->withheld =
             !tern_names_have(scope->load, "*") && !tern_names_have(scope->load, model->name);
+    return true;
 }
 
-void tern_plan_adopt_catalog(tern_repository *repository)
+bool tern_plan_adopt_catalog(tern_repository *repository)
 {
+    bool complete = true;
+
     for (int i = 0; i < repository->models.count; i++) {
         tern_served_model *model = repository->models.items[i];
 
@@ -51,7 +49,15 @@ void tern_plan_adopt_catalog(tern_repository *repository)
             tern_plan_forgive(model);
     }
     for (const tern_found_model *found = repository->catalog->models; found; found = found->next)
-        adopt_model(repository, found);
+        complete &= adopt_model(repository, found);
+    return complete;
+}
+
+uint64_t tern_plan_next_pause(uint64_t pause_ms, uint64_t longest_ms)
+{
+    const uint64_t longer_ms = pause_ms ? 4 * pause_ms : FIRST_PAUSE_MS;
+
+    return longer_ms < longest_ms ? longer_ms : longest_ms;
 }
 
 void tern_plan_forgive(tern_served_model *model)
@@ -118,7 +124,9 @@ static void consider(const tern_repository *repository, tern_served_version *ver
     else if (current)
         tern_failure_set(&version->failure, TERN_OK, NULL);
 
-    const bool failed = version->failure.status != TERN_OK &&
+    const bool may_retry = tern_is_shortage(version->failure.status) &&
+                           version->retry_at_ms <= uv_now(repository->loop);
+    const bool failed = version->failure.status != TERN_OK && !may_retry &&
                         tern_key_equal(version->failed_identity, found->identity);
     version->pending = !current && !failed && !tern_plan_is_being_written(repository, found);
     version->wanted = version->live || version->pending;
@@ -137,6 +145,9 @@ static void choose_versions(const tern_repository *repository, tern_served_model
         tern_served_version *version = chosen ? tern_served_version_get(model, found->number)
                                               : tern_served_version_find(model, found->number);
 
+        model->incomplete = chosen && !version;
+        if (model->incomplete)
+            return;
         if (!version)
             continue;
         if (!chosen)
@@ -192,7 +203,7 @@ static void move_labels(tern_served_model *model)
     model->labels = labels;
 }
 
-static void retire_all(tern_repository *repository, tern_served_model *model)
+void tern_plan_retire_all(tern_repository *repository, tern_served_model *model)
 {
     for (tern_served_version *version = model->versions; version; version = version->next) {
         version->wanted = false;
@@ -217,19 +228,28 @@ static void retire_replaced(tern_repository *repository, tern_served_model *mode
     }
 }
 
+static bool is_out_of_sight(const tern_catalog *catalog, const tern_served_model *model)
+{
+    for (const tern_note *source = catalog->unreadable; source; source = source->next) {
+        if (tern_key_equal(tern_key_add_text((tern_key){0}, source->text), model->origin))
+            return true;
+    }
+    return false;
+}
+
 static uint64_t retire_vanished(tern_repository *repository, tern_served_model *model)
 {
     const uint64_t now_ms = uv_now(repository->loop);
     const bool delisted = !model->found && repository->catalog_is_first;
 
     if (!tern_served_model_latest(model) || (model->found && model->found->misconfigured) ||
-        tern_notes_have(repository->catalog->unreadable, model->origin))
+        is_out_of_sight(repository->catalog, model))
         return UINT64_MAX;
     if (!model->vanished_ms)
         model->vanished_ms = now_ms;
     if (!delisted && now_ms < model->vanished_ms + VANISHING_MS)
         return model->vanished_ms + VANISHING_MS;
-    retire_all(repository, model);
+    tern_plan_retire_all(repository, model);
     return UINT64_MAX;
 }
 
@@ -247,8 +267,20 @@ static uint64_t sleep_if_idle(tern_repository *repository, tern_served_model *mo
             return now_ms + idle_ms;
     }
     model->asleep = true;
-    retire_all(repository, model);
+    tern_plan_retire_all(repository, model);
     return UINT64_MAX;
+}
+
+static uint64_t next_retry(const tern_repository *repository, const tern_served_model *model)
+{
+    const uint64_t now_ms = uv_now(repository->loop);
+    uint64_t next_ms = model->incomplete ? now_ms + FIRST_PAUSE_MS : UINT64_MAX;
+
+    for (const tern_served_version *version = model->versions; version; version = version->next) {
+        if (version->retry_at_ms > now_ms && version->retry_at_ms < next_ms)
+            next_ms = version->retry_at_ms;
+    }
+    return next_ms;
 }
 
 static uint64_t update_model(tern_repository *repository, tern_served_model *model)
@@ -259,9 +291,10 @@ static uint64_t update_model(tern_repository *repository, tern_served_model *mod
         version->wanted = false;
         version->pending = false;
     }
+    model->incomplete = false;
     report_model(model);
     if (repository->closing || model->asleep || model->withheld)
-        retire_all(repository, model);
+        tern_plan_retire_all(repository, model);
     if (repository->closing)
         return UINT64_MAX;
     if (!has_versions)
@@ -271,7 +304,10 @@ static uint64_t update_model(tern_repository *repository, tern_served_model *mod
     choose_versions(repository, model);
     move_labels(model);
     retire_replaced(repository, model);
-    return sleep_if_idle(repository, model);
+
+    const uint64_t idle_ms = sleep_if_idle(repository, model);
+    const uint64_t retry_ms = next_retry(repository, model);
+    return idle_ms < retry_ms ? idle_ms : retry_ms;
 }
 
 static void forget_gone_versions(const tern_repository *repository, tern_served_model *model)
@@ -302,6 +338,30 @@ uint64_t tern_plan_update(tern_repository *repository)
     return next_ms;
 }
 
+static tern_served_version *loadable_version(const tern_served_model *model)
+{
+    tern_served_version *version = model->versions;
+
+    while (version && (!version->pending || version->outdated))
+        version = version->next;
+    return version;
+}
+
+tern_served_version *tern_plan_load_after(tern_repository *repository, tern_served_model *model,
+                                          const tern_found_version **found)
+{
+    const tern_served_models *models = &repository->models;
+    tern_served_version *next = NULL;
+
+    if (update_model(repository, model) != UINT64_MAX)
+        return NULL;
+    for (int i = tern_served_models_place(models, model->name); !next && i < models->count; i++)
+        next = loadable_version(models->items[i]);
+    if (next)
+        *found = found_version(next->model, next->number);
+    return next;
+}
+
 tern_served_version *tern_plan_next_load(const tern_repository *repository,
                                          const tern_found_version **found)
 {
@@ -309,10 +369,8 @@ tern_served_version *tern_plan_next_load(const tern_repository *repository,
 
     for (int i = 0; i < repository->models.count; i++) {
         const tern_served_model *model = repository->models.items[i];
-        tern_served_version *version = model->versions;
+        tern_served_version *version = loadable_version(model);
 
-        while (version && (!version->pending || version->outdated))
-            version = version->next;
         /* The model that was asked for last has someone waiting. */
         if (version && (!next || model->used_ms > next->model->used_ms))
             next = version;
@@ -320,69 +378,4 @@ tern_served_version *tern_plan_next_load(const tern_repository *repository,
     if (next)
         *found = found_version(next->model, next->number);
     return next;
-}
-
-static bool may_be_put_to_sleep(const tern_served_model *model)
-{
-    return model->found && model->found->versions && is_on_demand(&model->found->settings);
-}
-
-/* What stays loaded beside `version`: those that it replaces are about to go. */
-static int64_t bytes_beside(const tern_repository *repository, const tern_served_version *version,
-                            bool with_on_demand)
-{
-    int64_t bytes = 0;
-
-    for (int i = 0; i < repository->models.count; i++) {
-        const tern_served_model *model = repository->models.items[i];
-        const bool own = model == version->model;
-
-        if (!own && !with_on_demand && may_be_put_to_sleep(model))
-            continue;
-        for (const tern_served_version *other = model->versions; other; other = other->next) {
-            if (other->live && other != version && (!own || other->wanted))
-                bytes += tern_instance_bytes(other->live);
-        }
-    }
-    return bytes;
-}
-
-static tern_served_model *longest_unused(const tern_repository *repository,
-                                         const tern_served_model *except)
-{
-    tern_served_model *oldest = NULL;
-
-    for (int i = 0; i < repository->models.count; i++) {
-        tern_served_model *model = repository->models.items[i];
-
-        if (model != except && may_be_put_to_sleep(model) && tern_served_model_latest(model) &&
-            (!oldest || model->used_ms < oldest->used_ms))
-            oldest = model;
-    }
-    return oldest;
-}
-
-tern_status tern_plan_make_room(tern_repository *repository, const tern_served_version *version,
-                                int64_t bytes, tern_error *err)
-{
-    const int64_t budget = repository->scope->max_memory_bytes;
-
-    if (!budget)
-        return TERN_OK;
-
-    const int64_t held = bytes_beside(repository, version, false);
-    if (bytes > budget - held)
-        return tern_fail(err, TERN_LIMIT,
-                         "it needs %" PRId64 " bytes, other models hold %" PRId64
-                         ", and max-memory-bytes is %" PRId64,
-                         bytes, held, budget);
-    while (bytes > budget - bytes_beside(repository, version, true)) {
-        tern_served_model *sleeper = longest_unused(repository, version->model);
-
-        if (!sleeper)
-            break;
-        sleeper->asleep = true;
-        retire_all(repository, sleeper);
-    }
-    return TERN_OK;
 }

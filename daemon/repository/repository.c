@@ -5,14 +5,18 @@
 #include <stdlib.h>
 
 #include "api/log.h"
+#include "daemon/repository/folder.h"
 #include "daemon/repository/plan.h"
+#include "daemon/repository/room.h"
 #include "daemon/repository/waiters.h"
 #include "runtime/base/numbers.h"
 
 enum {
     /* Lets the files of one `cp -r` arrive together. */
     SETTLE_MS = 25,
-    RETRY_SCAN_MS = 1000,
+    /* Between attempts while a shortage lasts. */
+    LONGEST_SCAN_PAUSE_MS = 1000,
+    LONGEST_LOAD_PAUSE_MS = 120000,
 };
 
 static void step(tern_repository *repository);
@@ -62,7 +66,8 @@ static void scan(void *user)
     tern_repository *repository = user;
     tern_scope *scope = repository->scope;
 
-    repository->scanned = tern_catalog_scan(scope, scope->watch ? &repository->watch : NULL);
+    repository->scan_status = tern_catalog_scan(scope, scope->watch ? &repository->watch : NULL,
+                                                &repository->scanned, &repository->scan_error);
 }
 
 static void adopt_catalog(tern_repository *repository, tern_catalog *catalog)
@@ -76,21 +81,34 @@ static void adopt_catalog(tern_repository *repository, tern_catalog *catalog)
     repository->catalog = catalog;
     repository->catalog_is_first = repository->scope_is_new;
     repository->scope_is_new = false;
-    repository->scans_done = repository->scans_begun;
     tern_watch_keep(&repository->watch, catalog->marks);
-    tern_plan_adopt_catalog(repository);
+    if (!tern_plan_adopt_catalog(repository))
+        repository->scan_status = tern_no_memory(&repository->scan_error);
     tern_catalog_destroy(previous);
+}
+
+static void retry_scan(tern_repository *repository)
+{
+    if (!repository->scan_pause_ms)
+        tern_log(TERN_LOG_ERROR, "cannot look for models just now: %s",
+                 repository->scan_error.text);
+    tern_waiters_fail_loads(repository, repository->scan_status, &repository->scan_error);
+    repository->scan_pause_ms =
+        tern_plan_next_pause(repository->scan_pause_ms, LONGEST_SCAN_PAUSE_MS);
+    scan_within(repository, repository->scan_pause_ms);
 }
 
 static void on_scanned(void *user)
 {
     tern_repository *repository = user;
 
-    if (repository->scanned) {
+    if (repository->scan_status == TERN_OK)
         adopt_catalog(repository, repository->scanned);
+    if (repository->scan_status == TERN_OK) {
+        repository->scans_done = repository->scans_begun;
+        repository->scan_pause_ms = 0;
     } else {
-        tern_log(TERN_LOG_ERROR, "cannot look for models: out of memory");
-        scan_within(repository, RETRY_SCAN_MS);
+        retry_scan(repository);
     }
     if (repository->scope->poll_ms)
         scan_within(repository, (uint64_t)repository->scope->poll_ms);
@@ -176,9 +194,17 @@ static void start_unload(tern_repository *repository)
 
 /* Loading. */
 
-static bool have_changed(const tern_found_version *found)
+/* Returns whether the files are known to be as the scan found them. */
+static bool check_files(tern_load_job *job)
 {
-    return !tern_key_equal(tern_found_version_stamp(found), found->stamp);
+    tern_key stamp;
+    const tern_status status = tern_found_version_stamp(job->order.version, &stamp, &job->error);
+
+    if (status != TERN_OK)
+        job->status = status;
+    else
+        job->files_changed = !tern_key_equal(stamp, job->order.version->stamp);
+    return status == TERN_OK && !job->files_changed;
 }
 
 /* Files that change meanwhile may have given half of one version and half of another. */
@@ -187,11 +213,10 @@ static void load(void *user)
     tern_load_job *job = &((tern_repository *)user)->load;
     const int64_t start_ns = tern_now_ns();
 
-    job->files_changed = have_changed(job->order.version);
-    if (job->files_changed)
+    if (!check_files(job))
         return;
     job->status = tern_instance_load(&job->order, &job->instance, &job->error);
-    job->files_changed = have_changed(job->order.version);
+    check_files(job);
     job->duration_ns = tern_now_ns() - start_ns;
     return_memory();
 }
@@ -220,6 +245,7 @@ static void go_live(tern_repository *repository, tern_served_version *version,
     instance->went_live = true;
     version->live = instance;
     version->lacked_room = false;
+    version->retry_pause_ms = 0;
     version->model->used_ms = uv_now(repository->loop);
     repository->loads++;
     log_loaded(instance, repository->load.duration_ns);
@@ -231,7 +257,32 @@ static void fail_load(tern_repository *repository, tern_served_version *version,
 
     repository->failed_loads++;
     version->lacked_room = lacked_room;
+    if (tern_is_shortage(job->status)) {
+        version->retry_pause_ms =
+            tern_plan_next_pause(version->retry_pause_ms, LONGEST_LOAD_PAUSE_MS);
+        version->retry_at_ms = uv_now(repository->loop) + version->retry_pause_ms;
+    }
     tern_plan_fail(version, job->order.version, job->status, job->error.text);
+}
+
+static void start_load(tern_repository *repository, tern_served_version *version,
+                       const tern_found_version *found);
+
+/* With nothing else to attend to, the next load follows without a whole step. */
+static bool load_next(tern_repository *repository, tern_served_model *model)
+{
+    const tern_found_version *found;
+
+    if (repository->closing || repository->scan_at_ms <= uv_now(repository->loop) ||
+        tern_waiters_name_a_model(repository))
+        return false;
+
+    tern_served_version *version = tern_plan_load_after(repository, model, &found);
+    if (!version)
+        return false;
+    start_load(repository, version, found);
+    repository->changed(repository->user);
+    return true;
 }
 
 static void on_loaded(void *user)
@@ -247,11 +298,11 @@ static void on_loaded(void *user)
     if (job->files_changed || tern_plan_is_being_written(repository, job->order.version)) {
         version->outdated = true;
         scan_within(repository, SETTLE_MS);
-    } else if (!instance) {
+    } else if (job->status != TERN_OK) {
         fail_load(repository, version, job->status == TERN_NO_MEMORY);
     } else if (version->wanted) {
         job->status =
-            tern_plan_make_room(repository, version, tern_instance_bytes(instance), &job->error);
+            tern_make_room(repository, version, tern_instance_bytes(instance), &job->error);
         if (job->status == TERN_OK)
             go_live(repository, version, instance);
         else
@@ -262,7 +313,8 @@ static void on_loaded(void *user)
         queue_unload(repository, instance);
     }
     job->version = NULL;
-    step(repository);
+    if (!load_next(repository, version->model))
+        step(repository);
 }
 
 static void start_load(tern_repository *repository, tern_served_version *version,
@@ -278,7 +330,7 @@ static void start_load(tern_repository *repository, tern_served_version *version
                   .version = found,
                   .lenient = !latest || !latest->live->proven},
     };
-    job->status = tern_plan_make_room(repository, version, found->bytes, &job->error);
+    job->status = tern_make_room(repository, version, found->bytes, &job->error);
     if (job->status != TERN_OK) {
         fail_load(repository, version, true);
         tern_repository_step(repository);

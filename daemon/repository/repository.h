@@ -48,6 +48,9 @@ typedef struct {
     bool may_scan_first;
     bool scope_is_new;
     tern_catalog *scanned;
+    tern_status scan_status;
+    tern_error scan_error;
+    uint64_t scan_pause_ms; /* After a shortage; otherwise 0. */
     tern_instance *unloading;
     tern_load_job load;
     void (*closed)(void *user);

@@ -16,11 +16,12 @@ bool tern_failure_set(tern_failure *failure, tern_status status, const char *rea
 
 const char *tern_failure_reason(const tern_failure *failure)
 {
-    return failure->reason ? failure->reason : "";
+    if (failure->reason)
+        return failure->reason;
+    return failure->status == TERN_OK ? "" : "out of memory";
 }
 
-/* Where the name is, or would go. */
-static int place_of(const tern_served_models *models, const char *name)
+int tern_served_models_place(const tern_served_models *models, const char *name)
 {
     int low = 0;
     int high = models->count;
@@ -38,7 +39,7 @@ static int place_of(const tern_served_models *models, const char *name)
 
 tern_served_model *tern_served_models_find(const tern_served_models *models, const char *name)
 {
-    const int index = place_of(models, name);
+    const int index = tern_served_models_place(models, name);
 
     if (index < models->count && strcmp(models->items[index]->name, name) == 0)
         return models->items[index];
@@ -47,7 +48,7 @@ tern_served_model *tern_served_models_find(const tern_served_models *models, con
 
 tern_served_model *tern_served_models_add(tern_served_models *models, const char *name)
 {
-    const int index = place_of(models, name);
+    const int index = tern_served_models_place(models, name);
 
     if (models->count == models->capacity) {
         const int capacity = 2 * models->capacity + 8;
@@ -73,7 +74,6 @@ void tern_served_models_remove(tern_served_models *models, int index)
 {
     tern_served_model *model = models->items[index];
 
-    free(model->origin);
     free(model->failure.reason);
     free(model);
     memmove(&models->items[index], &models->items[index + 1],
@@ -143,7 +143,7 @@ bool tern_served_model_is_pending(const tern_served_model *model)
         if (version->pending)
             return true;
     }
-    return false;
+    return model->incomplete;
 }
 
 const tern_failure *tern_served_model_failure(const tern_served_model *model)

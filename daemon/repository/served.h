@@ -22,6 +22,9 @@ typedef struct tern_served_version {
     tern_failure failure;
     tern_key failed_identity;
     bool lacked_room;
+    /* After a shortage: when to try again, on the loop's clock, and how long that was put off. */
+    uint64_t retry_at_ms;
+    uint64_t retry_pause_ms;
 
     tern_tallies tallies;
     struct tern_served_version *next;
@@ -29,13 +32,14 @@ typedef struct tern_served_version {
 
 typedef struct tern_served_model {
     const tern_found_model *found; /* In the current catalog, or NULL. */
-    char *origin;
+    tern_key origin;               /* Of the path of its source. */
     tern_served_version *versions; /* Highest first. */
     tern_version_labels labels;    /* Those in force. */
     tern_failure failure;          /* Of the model as a whole. */
     bool asleep;                   /* Unloaded until a request comes. */
     bool withheld;                 /* Unloaded until model control loads it. */
     bool controlled;               /* Model control has set `withheld`, not the settings. */
+    bool incomplete;               /* There was no memory to note a version that it should load. */
     uint64_t used_ms;              /* On the loop's clock. */
     uint64_t vanished_ms;          /* When its files were first missed, or 0. */
     char name[];
@@ -51,6 +55,8 @@ typedef struct {
 bool tern_failure_set(tern_failure *failure, tern_status status, const char *reason);
 const char *tern_failure_reason(const tern_failure *failure);
 
+/* Where the name is, or would go. */
+int tern_served_models_place(const tern_served_models *models, const char *name);
 tern_served_model *tern_served_models_find(const tern_served_models *models, const char *name);
 /* The name must be new. NULL when out of memory. */
 tern_served_model *tern_served_models_add(tern_served_models *models, const char *name);

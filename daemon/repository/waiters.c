@@ -64,6 +64,23 @@ void tern_waiters_refuse(tern_repository *repository, tern_status status, const 
     }
 }
 
+void tern_waiters_fail_loads(tern_repository *repository, tern_status status, const tern_error *err)
+{
+    for (waiter *each = repository->waiters; each; each = each->next) {
+        if (each->wait == TERN_WAIT_LOAD && each->status == TERN_OK && !each->acted)
+            each->status = tern_fail(&each->error, status, "%s", err->text);
+    }
+}
+
+bool tern_waiters_name_a_model(const tern_repository *repository)
+{
+    for (const waiter *each = repository->waiters; each; each = each->next) {
+        if (*each->name)
+            return true;
+    }
+    return false;
+}
+
 static void act(tern_repository *repository, waiter *each)
 {
     tern_served_model *model = tern_served_models_find(&repository->models, each->name);

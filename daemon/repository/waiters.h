@@ -23,3 +23,8 @@ void tern_waiters_act(tern_repository *repository);
 void tern_waiters_answer(tern_repository *repository);
 /* Ends every wait with TERN_BUSY. */
 void tern_waiters_dismiss(tern_repository *repository);
+/* Ends the waits for loads that needed a scan, which has failed. */
+void tern_waiters_fail_loads(tern_repository *repository, tern_status status,
+                             const tern_error *err);
+/* Whether anyone waits for one model in particular. */
+bool tern_waiters_name_a_model(const tern_repository *repository);

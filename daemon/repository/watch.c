@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdalign.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -20,24 +21,36 @@ enum {
     (IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MODIFY | IN_CLOSE_WRITE |            \
      IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF)
 
-static bool has_descriptor(const tern_mark *marks, int descriptor)
+static int by_descriptor(const void *a, const void *b)
 {
-    for (; marks; marks = marks->next) {
-        if (marks->descriptor == descriptor)
-            return true;
-    }
-    return false;
+    return ((const tern_mark *)a)->descriptor - ((const tern_mark *)b)->descriptor;
+}
+
+/* Any of the descriptor's marks, or NULL. */
+static const tern_mark *find_mark(const tern_marks *marks, int descriptor)
+{
+    const tern_mark wanted = {.descriptor = descriptor};
+
+    if (marks->count == 0)
+        return NULL;
+    return bsearch(&wanted, marks->items, (size_t)marks->count, sizeof wanted, by_descriptor);
 }
 
 static bool matters(const tern_watch *watch, int descriptor, const char *name)
 {
-    for (const tern_mark *mark = watch->marks; mark; mark = mark->next) {
-        if (mark->descriptor == descriptor &&
-            (!*name || strncmp(name, mark->prefix, strlen(mark->prefix)) == 0))
+    const tern_marks *marks = &watch->marks;
+    const tern_mark *mark = find_mark(marks, descriptor);
+
+    /* Without a mark, a scan that is still going on has added it. */
+    if (!mark || !*name)
+        return true;
+    while (mark > marks->items && mark[-1].descriptor == descriptor)
+        mark--;
+    for (; mark < marks->items + marks->count && mark->descriptor == descriptor; mark++) {
+        if (strncmp(name, mark->prefix, strlen(mark->prefix)) == 0)
             return true;
     }
-    /* A scan that is still going on has added it. */
-    return !has_descriptor(watch->marks, descriptor);
+    return false;
 }
 
 static tern_writer *find_writer(tern_watch *watch, int descriptor, const char *name)
@@ -158,11 +171,15 @@ int tern_watch_add(const tern_watch *watch, const char *path)
     return -1;
 }
 
-void tern_watch_keep(tern_watch *watch, const tern_mark *marks)
+void tern_watch_keep(tern_watch *watch, tern_marks marks)
 {
-    for (const tern_mark *mark = watch->marks; mark; mark = mark->next) {
-        if (!has_descriptor(marks, mark->descriptor))
-            inotify_rm_watch(watch->fd, mark->descriptor);
+    if (marks.count > 0)
+        qsort(marks.items, (size_t)marks.count, sizeof *marks.items, by_descriptor);
+    for (int i = 0; i < watch->marks.count; i++) {
+        const int descriptor = watch->marks.items[i].descriptor;
+
+        if (!find_mark(&marks, descriptor))
+            inotify_rm_watch(watch->fd, descriptor);
     }
     watch->marks = marks;
 }

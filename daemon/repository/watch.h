@@ -7,11 +7,16 @@
 #include "runtime/base/status.h"
 
 /* One watched path. */
-typedef struct tern_mark {
+typedef struct {
     int descriptor;
     const char *prefix; /* Of the names of the folder's items that matter. */
-    struct tern_mark *next;
 } tern_mark;
+
+typedef struct {
+    int count;
+    int capacity;
+    tern_mark *items;
+} tern_marks;
 
 /* A file that has been written to and not closed yet. */
 typedef struct {
@@ -29,7 +34,7 @@ typedef struct {
     /* Private. */
     uv_poll_t poll;
     uv_timer_t forget;
-    const tern_mark *marks;
+    tern_marks marks; /* Sorted by descriptor. */
     tern_writer writers[32];
 } tern_watch;
 
@@ -39,8 +44,8 @@ void tern_watch_close(tern_watch *watch);
 
 /* From any thread. Returns a descriptor, or -1 with errno set. */
 int tern_watch_add(const tern_watch *watch, const char *path);
-/* Stops watching what is not among `marks`, which are borrowed until the next call. */
-void tern_watch_keep(tern_watch *watch, const tern_mark *marks);
+/* Stops watching what is not among `marks`, which it sorts, and borrows until the next call. */
+void tern_watch_keep(tern_watch *watch, tern_marks marks);
 
 /* Takes in the events that have happened so far. */
 void tern_watch_catch_up(tern_watch *watch);

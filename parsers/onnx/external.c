@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "parsers/onnx/loader.h"
+#include "runtime/base/system_error.h"
 
 static const char *find_entry(const tern_onnx_tensor_proto *proto, const char *key)
 {
@@ -37,13 +38,6 @@ static tern_status read_number(const tern_onnx_tensor_proto *proto, const char *
     return TERN_OK;
 }
 
-static tern_status fail_errno(tern_error *err)
-{
-    const int cause = errno;
-
-    return tern_fail(err, cause == ENOENT ? TERN_NOT_FOUND : TERN_FAILED, "%s", strerror(cause));
-}
-
 static bool climbs(const char *location)
 {
     for (const char *part = location; *part; part += strspn(part, "/")) {
@@ -66,18 +60,18 @@ static tern_status open_inside(const char *folder, const char *location, int *fd
     if (location[0] == '/' || climbs(location))
         return tern_fail(err, TERN_DENIED, "must be a path inside the model's folder");
     if (!realpath(*folder ? folder : ".", root))
-        return fail_errno(err);
+        return tern_fail_errno(err);
     if (snprintf(joined, sizeof joined, "%s/%s", root, location) >= (int)sizeof joined)
         return tern_fail(err, TERN_BAD_MODEL, "the path is too long");
     if (!realpath(joined, path))
-        return fail_errno(err);
+        return tern_fail_errno(err);
 
     const size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
     if (strncmp(path, root, length) != 0 || (path[length] && path[length] != '/'))
         return tern_fail(err, TERN_DENIED,
                          "is a link that leaves the model's folder; put a copy there");
     *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
-    return *fd < 0 ? fail_errno(err) : TERN_OK;
+    return *fd < 0 ? tern_fail_errno(err) : TERN_OK;
 }
 
 static tern_status read_range(int fd, int64_t offset, size_t bytes, tern_blob **out,
@@ -86,7 +80,7 @@ static tern_status read_range(int fd, int64_t offset, size_t bytes, tern_blob **
     struct stat info;
 
     if (fstat(fd, &info) != 0)
-        return fail_errno(err);
+        return tern_fail_errno(err);
     if (!S_ISREG(info.st_mode))
         return tern_fail(err, TERN_BAD_MODEL, "is not a file");
     if (offset > info.st_size || bytes > (size_t)(info.st_size - offset))
@@ -104,7 +98,7 @@ static tern_status read_range(int fd, int64_t offset, size_t bytes, tern_blob **
         if (got == 0)
             return tern_fail(err, TERN_FAILED, "shrank while it was being read");
         if (got < 0 && errno != EINTR)
-            return fail_errno(err);
+            return tern_fail_errno(err);
         if (got > 0)
             done += (size_t)got;
     }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "runtime/base/numbers.h"
+#include "runtime/base/system_error.h"
 
 /* From this size on a blob is mapped, not taken from the heap, which rarely shrinks. Under
  * AddressSanitizer everything is on the heap, where overruns are seen. */
@@ -103,13 +104,6 @@ void tern_blob_release(tern_blob *blob)
     free(blob);
 }
 
-static tern_status fail_errno(tern_error *err)
-{
-    const int cause = errno;
-
-    return tern_fail(err, cause == ENOENT ? TERN_NOT_FOUND : TERN_FAILED, "%s", strerror(cause));
-}
-
 static tern_status fill(int fd, tern_blob *blob, tern_error *err)
 {
     for (size_t done = 0; done < blob->bytes;) {
@@ -118,7 +112,7 @@ static tern_status fill(int fd, tern_blob *blob, tern_error *err)
         if (got == 0)
             return tern_fail(err, TERN_FAILED, "the file shrank while it was being read");
         if (got < 0 && errno != EINTR)
-            return fail_errno(err);
+            return tern_fail_errno(err);
         if (got > 0)
             done += (size_t)got;
     }
@@ -130,7 +124,7 @@ static tern_status read_open_file(int fd, int64_t max_bytes, tern_blob **out, te
     struct stat info;
 
     if (fstat(fd, &info) != 0)
-        return fail_errno(err);
+        return tern_fail_errno(err);
     if (!S_ISREG(info.st_mode))
         return tern_fail(err, TERN_INVALID, "is %s, not a file",
                          S_ISDIR(info.st_mode) ? "a folder" : "a pipe or device");
@@ -157,7 +151,7 @@ tern_status tern_blob_read_file(const char *path, int64_t max_bytes, tern_blob *
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (fd < 0)
-        return fail_errno(err);
+        return tern_fail_errno(err);
 
     const tern_status status = read_open_file(fd, max_bytes, out, err);
     close(fd);
