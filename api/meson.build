@@ -82,6 +82,7 @@ program_sources += files(
   'json/powers.c',
   'json/reader.c',
   'json/tensor_reader.c',
+  'json/tree.c',
   'json/writer.c',
   'log.c',
   'net/channel.c',

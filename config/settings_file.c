@@ -1,8 +1,8 @@
 #include "config/settings_file.h"
 
-#include <jansson.h>
 #include <string.h>
 
+#include "api/json/tree.h"
 #include "config/flags.h"
 #include "config/text_file.h"
 
@@ -146,10 +146,12 @@ static tern_status apply(reader *in, const char *key, json_t *value, tern_error 
     if (in->model && !tern_setting_is_per_model(name))
         return tern_fail(err, TERN_INVALID, "'%s' is a setting of the whole server, not of a model",
                          key);
-    if (strcmp(name, "image") == 0 && json_is_object(value))
-        TERN_TRY(json_text(in, value, &text, err));
-    else if (value_text(in, value, &text, err) != TERN_OK)
-        return tern_wrap(err, TERN_INVALID, "%s", name);
+
+    const tern_status status = strcmp(name, "image") == 0 && json_is_object(value)
+                                   ? json_text(in, value, &text, err)
+                                   : value_text(in, value, &text, err);
+    if (status != TERN_OK)
+        return tern_wrap(err, status, "%s", name);
     if (in->model)
         return tern_model_settings_set(in->model, name, text, err);
 
@@ -174,19 +176,16 @@ static tern_status apply_all(reader *in, const char *text, json_t *root, tern_er
 
 static tern_status parse(reader *in, tern_error *err)
 {
-    json_error_t syntax;
+    json_t *root;
     char *text;
+    int line;
 
     TERN_TRY(tern_text_file_read(&in->scratch, in->path, &text, err));
 
-    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &syntax);
-    if (!root)
-        return tern_fail(err, TERN_INVALID, "%s: line %d: not JSON: %s", in->path, syntax.line,
-                         syntax.text);
-
-    const tern_status status = apply_all(in, text, root, err);
-    json_decref(root);
-    return status;
+    const tern_status status = tern_json_tree_parse(&in->scratch, text, &root, &line, err);
+    if (status == TERN_INVALID)
+        return tern_wrap(err, status, "%s: line %d", in->path, line);
+    return status == TERN_OK ? apply_all(in, text, root, err) : status;
 }
 
 static tern_status read_file(reader in, tern_error *err)

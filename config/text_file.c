@@ -1,8 +1,8 @@
 #include "config/text_file.h"
 
-#include <jansson.h>
 #include <string.h>
 
+#include "api/core/utf8.h"
 #include "runtime/base/blob.h"
 
 #define MAX_TEXT_BYTES ((int64_t)16 << 20)
@@ -84,11 +84,14 @@ tern_status tern_lines_read(tern_region *region, const char *path, tern_lines *o
 
 bool tern_is_utf8(const char *text)
 {
-    json_t *checked = json_string(text);
-    const bool valid = checked != NULL;
+    while (*text) {
+        const size_t length = tern_utf8_length(text);
 
-    json_decref(checked);
-    return valid;
+        if (length == 0)
+            return false;
+        text += length;
+    }
+    return true;
 }
 
 char *tern_path_beside(tern_region *region, const char *file, const char *path)

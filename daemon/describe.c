@@ -1,5 +1,8 @@
 #include "daemon/describe.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,7 +74,9 @@ tern_status tern_print_json(json_t *value, FILE *file, tern_error *err)
 {
     const bool written = value && json_dumpf(value, file, JSON_REAL_PRECISION(10)) == 0 &&
                          fputc('\n', file) != EOF && fflush(file) == 0;
+    const char *cause = ferror(file) ? strerror(errno) : "out of memory, or a name is not UTF-8";
 
     json_decref(value);
-    return written ? TERN_OK : tern_fail(err, TERN_FAILED, "the JSON could not be written");
+    return written ? TERN_OK
+                   : tern_fail(err, TERN_FAILED, "the JSON could not be written: %s", cause);
 }

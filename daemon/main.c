@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,8 @@ int main(int argc, char **argv)
 {
     const char *program = argc > 0 ? basename(argv[0]) : "";
 
+    /* A file that reaches the limit on its size then fails to be written, as on a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
     if (!strcmp(program, "tensorflow_model_server") || !strcmp(program, "tritonserver"))
         return tern_serve_main(program, argc - 1, argv + 1);
     if (argc < 2) {

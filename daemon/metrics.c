@@ -1,6 +1,7 @@
 /* The Prometheus page. docs/operations.md lists what is on it. */
 #include <dirent.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -8,7 +9,7 @@
 #include "daemon/service.h"
 
 typedef struct {
-    FILE *out;
+    tern_buffer *out;
     const char *name; /* Of the family being written. */
     const tern_served_version *version;
 } page;
@@ -38,32 +39,34 @@ static const char *const status_names[TERN_STATUS_COUNT] = {
 static void begin_family(page *to, const char *name, const char *type, const char *help)
 {
     to->name = name;
-    fprintf(to->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+    tern_buffer_format(to->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void write_model_label(FILE *out, const char *name)
+static void write_model_label(tern_buffer *out, const char *name)
 {
-    fputs("model=\"", out);
+    tern_buffer_text(out, "model=\"");
     for (; *name; name++) {
         if (*name == '"' || *name == '\\' || *name == '\n')
-            fputc('\\', out);
-        fputc(*name == '\n' ? 'n' : *name, out);
+            tern_buffer_text(out, "\\");
+        tern_buffer_append(out, *name == '\n' ? "n" : name, 1);
     }
-    fputc('"', out);
+    tern_buffer_text(out, "\"");
 }
 
 /* One sample of the version. `fmt` gives any further labels, the closing brace and the value. */
 TERN_PRINTF(3, 4) static void sample(const page *to, const char *suffix, const char *fmt, ...)
 {
+    char rest[128];
     va_list args;
 
-    fprintf(to->out, "%s%s{", to->name, suffix);
-    write_model_label(to->out, to->version->model->name);
-    fprintf(to->out, ",version=\"%" PRId64 "\"", to->version->number);
     va_start(args, fmt);
-    vfprintf(to->out, fmt, args);
+    vsnprintf(rest, sizeof rest, fmt, args);
     va_end(args);
-    fputc('\n', to->out);
+    tern_buffer_text(to->out, to->name);
+    tern_buffer_text(to->out, suffix);
+    tern_buffer_text(to->out, "{");
+    write_model_label(to->out, to->version->model->name);
+    tern_buffer_format(to->out, ",version=\"%" PRId64 "\"%s\n", to->version->number, rest);
 }
 
 static void write_histogram(const page *to, const tern_histogram *histogram,
@@ -232,9 +235,9 @@ static void write_models(page *to, const tern_served_models *models)
     begin_family(to, "tern_model_failing", "gauge",
                  "1 while a model's settings or newest files cannot be used.");
     for (int i = 0; i < models->count; i++) {
-        fprintf(to->out, "%s{", to->name);
+        tern_buffer_format(to->out, "%s{", to->name);
         write_model_label(to->out, models->items[i]->name);
-        fprintf(to->out, "} %d\n", tern_served_model_failure(models->items[i]) != NULL);
+        tern_buffer_format(to->out, "} %d\n", tern_served_model_failure(models->items[i]) != NULL);
     }
 }
 
@@ -242,7 +245,7 @@ static void write_single(page *to, const char *name, const char *type, const cha
                          double value)
 {
     begin_family(to, name, type, help);
-    fprintf(to->out, "%s %.15g\n", name, value);
+    tern_buffer_format(to->out, "%s %.15g\n", name, value);
 }
 
 static void write_server(page *to, const tern_service *service)
@@ -254,16 +257,17 @@ static void write_server(page *to, const tern_service *service)
     for (int protocol = 0; protocol < TERN_PROTOCOL_COUNT; protocol++) {
         for (int status = 0; status < TERN_STATUS_COUNT; status++) {
             if (service->unmatched[protocol][status])
-                fprintf(to->out, "%s{protocol=\"%s\",status=\"%s\"} %" PRIu64 "\n", to->name,
-                        protocol_names[protocol], status_names[status],
-                        service->unmatched[protocol][status]);
+                tern_buffer_format(to->out, "%s{protocol=\"%s\",status=\"%s\"} %" PRIu64 "\n",
+                                   to->name, protocol_names[protocol], status_names[status],
+                                   service->unmatched[protocol][status]);
         }
     }
     begin_family(to, "tern_model_loads_total", "counter", "Attempts to load a version.");
-    fprintf(to->out, "%s{result=\"ok\"} %" PRIu64 "\n", to->name, repository->loads);
-    fprintf(to->out, "%s{result=\"failed\"} %" PRIu64 "\n", to->name, repository->failed_loads);
+    tern_buffer_format(to->out, "%s{result=\"ok\"} %" PRIu64 "\n", to->name, repository->loads);
+    tern_buffer_format(to->out, "%s{result=\"failed\"} %" PRIu64 "\n", to->name,
+                       repository->failed_loads);
     begin_family(to, "tern_build_info", "gauge", "Always 1; the labels describe the program.");
-    fprintf(to->out, "%s{version=\"%s\"} 1\n", to->name, tern_version());
+    tern_buffer_format(to->out, "%s{version=\"%s\"} 1\n", to->name, tern_version());
     write_single(to, "tern_ready", "gauge", "1 while the server reports ready.",
                  tern_service_is_ready(service));
     write_single(to, "tern_threads", "gauge", "Threads for inference.",
@@ -320,18 +324,15 @@ static void write_process(page *to, const tern_service *service)
 
 char *tern_service_metrics(tern_service *service, size_t *length)
 {
-    char *text = NULL;
-    page to = {.out = open_memstream(&text, length)};
+    tern_buffer text = {0};
+    page to = {.out = &text};
 
-    if (!to.out)
-        return NULL;
     write_models(&to, &service->repository.models);
     write_server(&to, service);
     write_process(&to, service);
 
-    const bool failed = ferror(to.out);
-    if (fclose(to.out) == 0 && !failed)
-        return text;
-    free(text);
-    return NULL;
+    if (text.status != TERN_OK)
+        tern_buffer_clear(&text);
+    *length = text.length;
+    return text.data;
 }

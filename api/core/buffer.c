@@ -89,11 +89,16 @@ bool tern_buffer_grow(tern_buffer *buffer, size_t extra)
 
 void tern_buffer_format(tern_buffer *buffer, const char *fmt, ...)
 {
+    const size_t spare = buffer->capacity - buffer->length;
     va_list args;
 
     va_start(args, fmt);
-    const int length = vsnprintf(NULL, 0, fmt, args);
+    const int length = vsnprintf(spare ? buffer->data + buffer->length : NULL, spare, fmt, args);
     va_end(args);
+    if ((size_t)length < spare) {
+        buffer->length += (size_t)length;
+        return;
+    }
 
     char *room = tern_buffer_reserve(buffer, (size_t)length);
     if (!room)

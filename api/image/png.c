@@ -1,4 +1,5 @@
 /* PNG, through libspng. Alpha is dropped, and 16-bit samples keep their high byte. */
+#include <errno.h>
 #include <spng.h>
 
 #include "api/image/file.h"
@@ -10,7 +11,8 @@ static tern_status explain(const tern_image_file *file, int code, tern_error *er
 {
     if (code == SPNG_OK)
         return TERN_OK;
-    if (code == SPNG_EMEM)
+    /* libspng reports zlib's lack of memory as damage. */
+    if (code == SPNG_EMEM || errno == ENOMEM)
         return tern_no_memory(err);
     if (code == SPNG_IO_EOF)
         return tern_fail(err, TERN_INVALID, "the PNG image is truncated after %zu bytes",
@@ -20,8 +22,9 @@ static tern_status explain(const tern_image_file *file, int code, tern_error *er
 
 static spng_ctx *open_png(const tern_image_file *file)
 {
-    spng_ctx *png = spng_ctx_new(0);
+    errno = 0;
 
+    spng_ctx *png = spng_ctx_new(0);
     if (png) {
         spng_set_chunk_limits(png, MAX_METADATA_BYTES, MAX_METADATA_BYTES);
         spng_set_png_buffer(png, file->data, file->bytes);

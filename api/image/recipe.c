@@ -1,9 +1,9 @@
 #include "api/image/recipe.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
+#include "api/json/tree.h"
 #include "parsers/tflite/metadata.h"
 
 #define MAX_SIZE 16384
@@ -141,17 +141,17 @@ static tern_status read_object(json_t *object, tern_image_recipe *out, tern_erro
 
 static tern_status read_setting(const char *setting, tern_image_recipe *out, tern_error *err)
 {
-    json_error_t syntax;
+    tern_region scratch = {0};
+    json_t *object;
+    int line;
 
     if (*setting != '{')
         return use_preset(setting, out, err);
 
-    json_t *object = json_loads(setting, JSON_REJECT_DUPLICATES, &syntax);
-    if (!object)
-        return tern_fail(err, TERN_INVALID, "not JSON: %s", syntax.text);
-
-    const tern_status status = read_object(object, out, err);
-    json_decref(object);
+    tern_status status = tern_json_tree_parse(&scratch, setting, &object, &line, err);
+    if (status == TERN_OK)
+        status = read_object(object, out, err);
+    tern_region_deinit(&scratch);
     return status;
 }
 
