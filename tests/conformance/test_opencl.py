@@ -2,15 +2,18 @@
 
 import json
 import os
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conformance.onnx_peer import assert_agrees, peer_outputs, single_node
 from conformance.test_corpus import check
+from e2e.server import in_namespace
 from models import model_path, sample_inputs
 from onnx import TensorProto, helper, numpy_helper
-from support import ROOT, needs_shared, run_model, tern
+from support import ROOT, TERN, needs_shared, run_model, tern
 
 BUNDLED = ROOT / "config" / "bundled" / "model.onnx"
 MIXED = "opencl,cpu,ref"
@@ -92,6 +95,21 @@ def test_the_cache_is_reused_and_rebuilt(tmp_path):
 def test_a_cache_that_cannot_be_written_is_harmless(tmp_path):
     (tmp_path / "file").touch()
     assert not run_with_cache(tmp_path / "file" / "cache")
+
+
+def test_a_full_disk_under_the_cache_is_harmless(tmp_path):
+    """The disk has one page, which the entries soon fill."""
+    model, inputs = dense_layer()
+    (tmp_path / "model.onnx").write_bytes(model)
+    np.save(tmp_path / "x.npy", inputs[0])
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=4k none disk && "$@" && "$@" && find disk -type f'
+    command = [*in_namespace("--mount"), "sh", "-c", script, "sh", *TERN, "run", "model.onnx"]
+    command += ["--input=x.npy", "--output-dir=.", "--backends=opencl", "--cache-dir=disk"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert not re.search(r"^disk/.*\.", result.stdout, re.MULTILINE), "no draft is left"
+    got = np.load(tmp_path / "output_0.npy")
+    np.testing.assert_allclose(got, peer_outputs(model, inputs)[0], atol=1e-4)
 
 
 def test_an_unknown_device_is_answered_with_those_present():

@@ -50,7 +50,8 @@ class Connection:
                 if isinstance(event, kind) and (stream is None or event.stream_id == stream):
                     return event
             data = self.socket.recv(1 << 16)
-            assert data, f"closed without {kind}: {self.events}"
+            if not data:
+                raise ConnectionError(f"closed without {kind}: {self.events}")
             self.events += self.h2.receive_data(data)
             self.flush()
 

@@ -39,6 +39,11 @@ def occupy(server, model="busy", inputs=900_000):
     return connection
 
 
+def holds_nothing(server, budget):
+    """Whether a request can have all of max-inflight-bytes, to the byte. A body is padded by 16."""
+    return server.request("GET", "/v2", b" " * (budget - 16))[0] == 200
+
+
 class SteadyLoad:
     """One REST and one gRPC client send x = [[0]] without pause. Leaving the `with` block checks
     that neither saw a failure. `answers` holds what each got, in order."""

@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
 from support import TERN
 
 PATIENCE_S = 60
@@ -19,6 +20,14 @@ FREE_PORTS = ("--host", "127.0.0.1", "--http-port", "0", "--grpc-port", "0")
 def is_sanitized():
     program = Path(TERN[-1]).read_bytes()
     return b"__asan_init" in program or b"__tsan_init" in program
+
+
+def in_namespace(*kinds):
+    """The start of a command line that runs in namespaces of its own."""
+    command = ["unshare", "--map-root-user", *kinds]
+    if subprocess.run([*command, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this machine allows no user namespaces")
+    return command
 
 
 def wait_until(condition, what="the condition", timeout=PATIENCE_S):

@@ -13,16 +13,8 @@ import pytest
 from e2e import models
 from e2e.load import SteadyLoad, occupy, receive, send
 from e2e.models import install, offset
-from e2e.server import FREE_PORTS, PATIENCE_S, Server, wait_until
+from e2e.server import FREE_PORTS, PATIENCE_S, Server, in_namespace, wait_until
 from support import ROOT, TERN, tern
-
-
-def in_namespace(*kinds):
-    """The start of a command line that runs in namespaces of its own."""
-    command = ["unshare", "--map-root-user", *kinds]
-    if subprocess.run([*command, "true"], capture_output=True).returncode != 0:
-        pytest.skip("this machine allows no user namespaces")
-    return command
 
 
 def get_live(connection):

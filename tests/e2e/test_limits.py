@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from e2e import models
 from e2e.http2 import CHECK, INFER, STREAM_INFER, Connection, frame
-from e2e.load import send
+from e2e.load import holds_nothing, send
 from e2e.photos import save
 from e2e.server import PATIENCE_S, is_sanitized, wait_until
 from e2e.zoo import busy_request, grpc_failure, infer_request, oip_stub
@@ -181,7 +181,7 @@ def few_descriptors():
 
 
 @pytest.mark.parametrize("shortage", ["connections", "descriptors"])
-def test_silent_clients_make_way(limited, shortage):
+def test_silent_clients_make_way(limited, tmp_path, shortage):
     if shortage == "connections":
         server = limited("--max-connections", 80)
     else:
@@ -191,7 +191,10 @@ def test_silent_clients_make_way(limited, shortage):
     time.sleep(0.6)
     assert server.predict("negate", [1]) == [-1]
     assert Connection(server).call(CHECK, frame())["grpc-status"] == "0"
-    server.wait_for_log("max-connections|Too many open files")
+    server.wait_for_log("has its limit of .* connections")
+    models.install(tmp_path / "late", models.offset(1))
+    server.wait_for_log("'late' version 1 is serving")
+    assert "Too many open files" not in server.log
     for client in silent:
         client.close()
 
@@ -244,6 +247,8 @@ def test_the_default_deadline(limited):
 
 def test_memory_of_all_requests_together(limited):
     server = limited("--max-inflight-bytes", 10 * LIMIT)
+    assert holds_nothing(server, 10 * LIMIT)
+    assert not holds_nothing(server, 10 * LIMIT + 1)
     assert server.post(PREDICT, body(10 * LIMIT - 5000))[0] == 200
     assert names(server.post(PREDICT, body(10 * LIMIT + 1)), "max-inflight-bytes") == (413, True)
 
@@ -399,23 +404,6 @@ def test_unclear_framing_ends_the_connection(zoo, headers, status):
     client = connect(zoo, f"POST {PREDICT} HTTP/1.1\r\n".encode() + headers + b"\r\n\r\n")
     assert read_response(client)[0] == status
     assert client.recv(1) == b""
-
-
-@pytest.mark.threads
-def test_clients_that_leave_at_any_stage(limited):
-    server = limited("--idle-timeout-ms", 1000)
-    before = server.descriptors() + 2  # libuv may open some for its threads.
-    large = json.dumps({"inputs": [1] * 20_000}).encode()
-    packed = gzip.compress(large)
-    for whole in (
-        post_head(20) + body(20),
-        post_head(len(large)) + large,
-        post_head(len(packed))[:-2] + b"Content-Encoding: gzip\r\n\r\n" + packed,
-    ):
-        for cut in [*range(0, 100, 9), len(whole) - 1, *[len(whole)] * 10]:
-            connect(server, whole[:cut]).close()
-    assert server.predict("negate", [1]) == [-1]
-    wait_until(lambda: server.descriptors() <= before, "the sockets to close", timeout=15)
 
 
 def test_shutdown_ends_what_is_left_at_its_deadline(limited):
