@@ -36,8 +36,10 @@ static tern_signature *find_signature(tern_network *network, const char *name)
 /* Continues a message with one name of a list. */
 static void list_name(tern_error *err, int position, const char *name)
 {
-    const tern_error start = *err;
+    if (!err)
+        return;
 
+    const tern_error start = *err;
     tern_error_set(err, "%s%s'%.200s'", start.text, position ? ", " : " ", name);
 }
 
