@@ -35,13 +35,10 @@ static const char *opcode_name(tern_region *region, tern_fb_table table)
 
 static void find_translation(tflite_opcode *opcode)
 {
-    const tflite_builtin *builtin;
     const tflite_structural *structural;
 
-    for (int i = 0; !opcode->builtin && (builtin = tern_tflite_builtin_at(i)); i++) {
-        if (strcmp(builtin->name, opcode->op.name) == 0)
-            opcode->builtin = builtin;
-    }
+    if (!opcode->builtin)
+        opcode->builtin = tern_tflite_find_builtin(opcode->op.name);
     for (int i = 0; (structural = tern_tflite_structural_at(i)); i++) {
         if (strcmp(structural->name, opcode->op.name) == 0)
             opcode->structural = structural;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 static const tflite_builtin *const families[] = {
     tern_tflite_convolutions, tern_tflite_detection, tern_tflite_elementwise, tern_tflite_images,
@@ -15,6 +16,17 @@ const tflite_builtin *tern_tflite_builtin_at(int index)
     for (size_t i = 0; i < TERN_COUNT_OF(families); i++) {
         for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
             if (index-- == 0)
+                return builtin;
+        }
+    }
+    return NULL;
+}
+
+const tflite_builtin *tern_tflite_find_builtin(const char *name)
+{
+    for (size_t i = 0; i < TERN_COUNT_OF(families); i++) {
+        for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
+            if (strcmp(builtin->name, name) == 0)
                 return builtin;
         }
     }

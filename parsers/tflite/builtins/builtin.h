@@ -77,6 +77,8 @@ extern const tflite_builtin tern_tflite_slicing[];
 
 /* NULL past the last. */
 const tflite_builtin *tern_tflite_builtin_at(int index);
+/* NULL if there is no translation. */
+const tflite_builtin *tern_tflite_find_builtin(const char *name);
 /* NULL for a code that is newer than Tern. */
 const char *tern_tflite_builtin_name(int64_t code);
 /* The `lower` of every node that has tflite_attrs. */
