@@ -7,17 +7,19 @@ target=${1:?name one of tests/fuzz/targets}
 seconds=${2:?say for how many seconds}
 python=${TERN_CACHE:-$HOME/.cache/tern-dev}/venv/bin/python
 
+flags="-gline-tables-only -DTERN_HEAP_BLOBS -fsanitize=fuzzer-no-link"
+flags+=" -fsanitize-coverage-ignorelist=$PWD/tests/fuzz/no_feedback.txt"
 [[ -f build-fuzz/build.ninja ]] ||
     CC=${CC:-clang} meson setup build-fuzz -Db_sanitize=address,undefined -Db_lundef=false \
-        -Doptimization=1 \
-        -Dc_args='-gline-tables-only -DTERN_HEAP_BLOBS -fsanitize=fuzzer-no-link'
+        -Doptimization=1 -Dc_args="$flags"
 ninja -j "${JOBS:-$(nproc)}" -C build-fuzz "tests/fuzz/fuzz_$target"
 
 corpus=build-fuzz/corpus/$target
-[[ -d $corpus ]] || PYTHONPATH=tests "$python" -m fuzz.seeds "$target" "$corpus"
+[[ -f $corpus.dict ]] || PYTHONPATH=tests "$python" -m fuzz.seeds "$target" "$corpus"
 mkdir -p build-fuzz/found
-export ASAN_OPTIONS=allocator_may_return_null=1
+export ASAN_OPTIONS=allocator_may_return_null=1:malloc_context_size=5:quarantine_size_mb=32
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-exec "build-fuzz/tests/fuzz/fuzz_$target" -max_total_time="$seconds" -timeout=10 \
-    -rss_limit_mb=2048 -artifact_prefix="build-fuzz/found/$target-" "${@:3}" \
-    "$corpus" "tests/fuzz/kept/$target"
+# The entropic schedule would take nine tenths of the time of a target as large as `model`.
+exec "build-fuzz/tests/fuzz/fuzz_$target" -max_total_time="$seconds" -timeout=10 -entropic=0 \
+    -rss_limit_mb=2048 -dict="$corpus.dict" -artifact_prefix="build-fuzz/found/$target-" \
+    "${@:3}" "$corpus" "tests/fuzz/kept/$target"

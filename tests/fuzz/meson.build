@@ -1,8 +1,10 @@
 # By name, what a target needs besides targets/<name>.c.
 fuzz_targets = {
   'grpc': ['service.c'],
-  'model': [],
+  'metadata': [],
+  'model': ['mutate.c'],
   'npy': [],
+  'rest': ['service.c'],
   'settings': [],
   'tensor_json': [],
   'text': [],

@@ -2,7 +2,17 @@
 #include <glob.h>
 
 #include "runtime/base/blob.h"
+#include "tests/fuzz/mutate.h"
 #include "tests/fuzz/target.h"
+
+/* Only here so that targets with a mutator link. */
+// NOLINTNEXTLINE(readability-non-const-parameter)
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity)
+{
+    (void)data;
+    (void)capacity;
+    return size;
+}
 
 static void replay(const char *path)
 {

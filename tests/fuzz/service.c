@@ -2,15 +2,47 @@
 
 #include <string.h>
 
+#include "api/image/recipe.h"
+#include "api/log.h"
 #include "tests/fuzz/target.h"
 
 enum {
     MAX_WAITING = 4096
 };
 
+#define OPEN "dim { dim_param: 'n' }"
+#define ANY "dim {}"
+#define DIM(size) "dim { dim_value: " #size " }"
+#define INPUT(name, type, dims)                                                                    \
+    "input { name: '" name "' type { tensor_type { elem_type: " type " shape {" dims "} } } }"
+#define OUTPUT(name, op, from)                                                                     \
+    "node { op_type: '" op "' input: '" from "' output: '" name "' } output { name: '" name "' }"
+#define MODEL(graph) "ir_version: 10 opset_import { version: 21 } graph {" graph "}"
+#define COPY(type, dims) MODEL(INPUT("x", type, dims) OUTPUT("y", "Identity", "x"))
+
+static const struct {
+    const char *name;
+    const char *image;
+    const char *text;
+} models[] = {
+    {"m", "", MODEL(INPUT("x", "FLOAT", OPEN DIM(2)) OUTPUT("y", "Neg", "x"))},
+    {"pair", "",
+     MODEL(INPUT("x", "INT8", OPEN ANY) INPUT("w", "INT64", OPEN) OUTPUT("y", "Abs", "x")
+               OUTPUT("z", "Identity", "w"))},
+    {"half", "", COPY("FLOAT16", DIM(1) DIM(2))},
+    {"truth", "", COPY("BOOL", "")},
+    {"photo", "",
+     MODEL(INPUT("x", "UINT8", OPEN DIM(2) DIM(4) DIM(3)) OUTPUT("y", "Flatten", "x"))},
+    {"planes", "{\"preset\": \"caffe\", \"resize\": \"letterbox\"}",
+     COPY("FLOAT", DIM(1) DIM(3) DIM(6) DIM(5))},
+    {"grey", "{\"preset\": \"0..1\", \"resize\": \"crop\"}", COPY("FLOAT16", OPEN DIM(5) DIM(7))},
+    {"open", "{\"preset\": \"0..255\", \"width\": 6}", COPY("FLOAT", OPEN ANY ANY DIM(3))},
+};
+
 struct tern_service {
     tern_runtime *runtime;
-    tern_servable servable;
+    tern_servable servables[TERN_COUNT_OF(models)];
+    tern_image_recipe recipes[TERN_COUNT_OF(models)];
     int references;
     int n_waiting;
     struct {
@@ -20,27 +52,64 @@ struct tern_service {
     } waiting[MAX_WAITING];
 };
 
-static const char model[] = "ir_version: 10 opset_import { version: 21 } graph {"
-                            "input { name: 'x' type { tensor_type { elem_type: FLOAT"
-                            " shape { dim { dim_param: 'n' } dim { dim_value: 2 } } } } }"
-                            "node { op_type: 'Neg' input: 'x' output: 'y' }"
-                            "output { name: 'y' } }";
-
-tern_service *fuzz_service(void)
+static tern_status load(tern_service *service, size_t index, tern_error *err)
 {
-    static tern_service service = {.servable = {.name = "m", .version = 1}};
+    static const char *const labels[] = {"cat", "\"dog\""};
+    tern_servable *servable = &service->servables[index];
+    const char *text = models[index].text;
+
+    *servable = (tern_servable){
+        .name = models[index].name,
+        .version = 1,
+        .n_labels = TERN_COUNT_OF(labels),
+        .labels = labels,
+        .image = &service->recipes[index],
+    };
+    TERN_TRY(tern_network_load_memory(service->runtime, text, strlen(text), NULL,
+                                      &servable->network, err));
+    return tern_image_recipe_make(models[index].image, servable->network, &service->recipes[index],
+                                  err);
+}
+
+static tern_service *shared_service(void)
+{
+    static tern_service service;
     tern_options options;
+    tern_error err = {0};
 
     if (service.runtime)
         return &service;
+    tern_log_configure(TERN_LOG_ERROR, TERN_LOG_TEXT);
     tern_options_init(&options);
     options.threads = 1;
-    options.max_tensor_bytes = 64 << 10;
-    fuzz_require(tern_runtime_create(&options, &service.runtime, NULL) == TERN_OK &&
-                     tern_network_load_memory(service.runtime, model, strlen(model), NULL,
-                                              &service.servable.network, NULL) == TERN_OK,
-                 "the model loads");
+    options.max_tensor_bytes = 16 << 10;
+    fuzz_require(tern_runtime_create(&options, &service.runtime, &err) == TERN_OK, err.text);
+    for (size_t i = 0; i < TERN_COUNT_OF(models); i++)
+        fuzz_require(load(&service, i, &err) == TERN_OK, err.text);
     return &service;
+}
+
+void fuzz_api_init(tern_api *api)
+{
+    static const tern_server_settings settings = {
+        .metrics_path = "/monitoring",
+        .max_body_bytes = 64 << 10,
+        .max_header_bytes = 4 << 10,
+        .max_streams = 8,
+        .max_inflight_bytes = 4 << 20,
+        .max_image_pixels = 4 << 10,
+        .max_json_depth = 32,
+        .receive_timeout_ms = 1000,
+        .idle_timeout_ms = 1000,
+        .web_page = true,
+    };
+
+    *api = (tern_api){
+        .loop = uv_default_loop(),
+        .service = shared_service(),
+        .settings = settings,
+        .budget = {.limit = settings.max_inflight_bytes},
+    };
 }
 
 static tern_status answer(tern_request *request)
@@ -52,10 +121,12 @@ static tern_status answer(tern_request *request)
     return request->encode ? request->encode(request, &request->error) : TERN_OK;
 }
 
-void fuzz_service_work(tern_service *service)
+void fuzz_api_work(tern_api *api)
 {
     static const tern_error denial = {"model control is off"};
+    tern_service *service = api->service;
 
+    uv_run(api->loop, UV_RUN_DEFAULT);
     for (int i = 0; i < service->n_waiting; i++) {
         tern_request *request = service->waiting[i].request;
 
@@ -69,9 +140,12 @@ void fuzz_service_work(tern_service *service)
     service->n_waiting = 0;
 }
 
-bool fuzz_service_is_idle(const tern_service *service)
+void fuzz_api_finish(tern_api *api)
 {
-    return service->references == 0;
+    fuzz_api_work(api);
+    fuzz_require(api->calls == 0, "every call has ended");
+    fuzz_require(atomic_load(&api->budget.held) == 0, "the requests' memory has come back");
+    fuzz_require(api->service->references == 0, "the models have been released");
 }
 
 static void defer(tern_service *service, tern_request *request, tern_service_done done, void *user)
@@ -87,11 +161,14 @@ static void defer(tern_service *service, tern_request *request, tern_service_don
 tern_status tern_service_find(tern_service *service, const tern_model_spec *spec,
                               tern_servable **out, tern_error *err)
 {
-    if (strcmp(spec->name, service->servable.name) != 0)
-        return tern_fail(err, TERN_NOT_FOUND, "there is no model '%s'", spec->name);
-    service->references++;
-    *out = &service->servable;
-    return TERN_OK;
+    for (size_t i = 0; i < TERN_COUNT_OF(models); i++) {
+        if (strcmp(spec->name, models[i].name) == 0) {
+            service->references++;
+            *out = &service->servables[i];
+            return TERN_OK;
+        }
+    }
+    return tern_fail(err, TERN_NOT_FOUND, "there is no model '%s'", spec->name);
 }
 
 void tern_service_release(tern_service *service, tern_servable *servable)
@@ -114,16 +191,18 @@ void tern_service_cancel(tern_service *service, tern_request *request)
 void tern_service_visit(tern_service *service, const char *name,
                         void (*visit)(void *user, const tern_version_info *info), void *user)
 {
-    const tern_version_info info = {
-        .name = service->servable.name,
-        .version = service->servable.version,
-        .state = TERN_VERSION_AVAILABLE,
-        .reason = "",
-        .servable = &service->servable,
-    };
+    for (size_t i = 0; i < TERN_COUNT_OF(models); i++) {
+        const tern_version_info info = {
+            .name = models[i].name,
+            .version = 1,
+            .state = TERN_VERSION_AVAILABLE,
+            .reason = "",
+            .servable = &service->servables[i],
+        };
 
-    if (!name || strcmp(name, info.name) == 0)
-        visit(user, &info);
+        if (!name || strcmp(name, info.name) == 0)
+            visit(user, &info);
+    }
 }
 
 /* The rest have no use for most of their arguments. */
@@ -164,4 +243,10 @@ void tern_service_reload(tern_service *service, int count, const tern_model_list
 tern_status tern_service_check_room(tern_servable *servable, tern_error *err)
 {
     return TERN_OK;
+}
+
+char *tern_service_metrics(tern_service *service, size_t *length)
+{
+    *length = 0;
+    return strdup("");
 }

@@ -1,11 +1,11 @@
-/* In place of the daemon: api/service.h with one small model, "m", and no threads. */
+/* In place of the daemon: api/service.h with a few small models, and no threads. */
 #pragma once
 
-#include "api/service.h"
+#include "api/core/api.h"
 
-/* Lives as long as the process. */
-tern_service *fuzz_service(void);
+/* With small limits. The models live as long as the process. */
+void fuzz_api_init(tern_api *api);
 /* Runs and finishes the requests that were submitted. */
-void fuzz_service_work(tern_service *service);
-/* Whether every reference to the model has come back. */
-bool fuzz_service_is_idle(const tern_service *service);
+void fuzz_api_work(tern_api *api);
+/* Does the last work, and requires that all calls, memory and models have been given back. */
+void fuzz_api_finish(tern_api *api);

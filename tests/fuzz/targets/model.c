@@ -1,5 +1,9 @@
 /* Loads a model of any format, and runs each signature on `ref` and on `cpu`. */
+#include <string.h>
+
+#include "parsers/tflite/metadata.h"
 #include "runtime/network.h"
+#include "tests/fuzz/mutate.h"
 #include "tests/fuzz/target.h"
 
 enum {
@@ -16,7 +20,7 @@ static tern_runtime *shared_runtime(void)
     tern_options_init(&options);
     options.threads = 1;
     options.max_model_bytes = 4 << 20;
-    options.max_tensor_bytes = 256 << 10;
+    options.max_tensor_bytes = 64 << 10;
     options.max_arena_bytes = 8 << 20;
     options.max_nodes = 2000;
     options.max_loop_iterations = 100;
@@ -54,6 +58,7 @@ static bool try_on(const char *backends, const uint8_t *data, size_t size)
     if (!fuzz_accepted(tern_network_load_memory(runtime, data, size, &options, &network, &err),
                        &err))
         return false;
+    tern_tflite_read_metadata(tern_network_model(network));
     for (int i = 0; tern_network_signature(network, i); i++)
         run(tern_network_signature(network, i));
     tern_network_destroy(network);
@@ -65,4 +70,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (try_on("cpu,ref", data, size))
         try_on("ref", data, size);
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
+{
+    if (size < 8 || rand_r(&seed) % 10 == 0)
+        return LLVMFuzzerMutate(data, size, capacity);
+    if (memcmp(data + 4, "TFL3", 4) != 0)
+        return fuzz_mutate_protobuf(data, size, capacity, &seed);
+    fuzz_mutate_flatbuffer(data, size, &seed);
+    return size;
 }

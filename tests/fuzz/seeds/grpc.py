@@ -1,40 +1,15 @@
-"""Writes a fuzz target's first inputs: python -m fuzz.seeds TARGET FOLDER"""
-
 import gzip
-import io
 import struct
-import sys
-from pathlib import Path
 
 import numpy as np
-from conformance.onnx_cases import cases_of
-from conformance.tflite.case import CASES
-from conformance.tflite.test_operators import generate
 from e2e.http2 import CHECK, INFER, STREAM_INFER, frame
-
-LARGEST_BYTES = 8192
-
-
-def model():
-    for case in CASES:
-        yield f"{case.name}.tflite", bytes(generate(case, 0).serialise())
-    for folder in cases_of("current"):
-        if "expanded" not in folder.name:
-            yield f"{folder.name}.onnx", (folder / "model.onnx").read_bytes()
-
-
-def npy():
-    for dtype in ("<f4", ">i8", "?", "<c8", "V2"):
-        for order in "CF":
-            file = io.BytesIO()
-            np.save(file, np.zeros((2, 3), dtype, order))
-            yield f"{np.dtype(dtype).name}-{order}.npy", file.getvalue()
+from fuzz.seeds.rest import PNG
 
 
 def field(number, *parts):
-    """A protobuf field of under 128 bytes."""
     data = b"".join(parts)
-    return bytes([number << 3 | 2, len(data)]) + data
+    length = [len(data)] if len(data) < 128 else [len(data) & 127 | 128, len(data) >> 7]
+    return bytes([number << 3 | 2, *length]) + data
 
 
 def http2_frame(kind, flags, stream, data=b""):
@@ -52,7 +27,7 @@ def conversation(path, body, extra=None):
     return http2_frame(4, 0, 0) + b"".join(calls) + http2_frame(3, 0, 3, bytes(4))
 
 
-def grpc():
+def seeds():
     numbers = np.float32([1, 2]).tobytes()
     name = field(1, b"m")
     x = field(1, b"x") + field(2, b"FP32") + field(3, b"\1\2")
@@ -84,15 +59,11 @@ def grpc():
     yield "stream", conversation(STREAM_INFER, frame(raw) * 3, {"grpc-timeout": "5S"})
     packed = frame(gzip.compress(raw, mtime=0), 1)
     yield "gzip", conversation(INFER, packed, {"grpc-encoding": "gzip"})
-
-
-def main(target, folder):
-    """The targets that read text start from their kept inputs alone."""
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for name, data in {"model": model, "npy": npy, "grpc": grpc}.get(target, list)():
-        if len(data) <= LARGEST_BYTES:
-            (Path(folder) / name).write_bytes(data)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    file = field(1, b"x") + field(2, b"BYTES") + field(3, b"\1") + field(5, field(8, PNG))
+    yield "image", conversation(INFER, frame(field(1, b"photo") + field(5, file)))
+    strings = field(2, b"\x08\7", field(2, field(2, b"\x08\1")), field(8, PNG))
+    message = field(1, field(1, b"planes")) + field(2, field(1, b"x"), strings)
+    yield "strings", conversation(f"{serving}PredictionService/Predict", frame(message))
+    halves = field(2, b"\x08\x13", shape, field(13, b"\1"))
+    message = field(1, field(1, b"half")) + field(2, field(1, b"x"), halves) + field(3, b"y")
+    yield "halves", conversation(f"{serving}PredictionService/Predict", frame(message))

@@ -1,0 +1,77 @@
+"""usage: python3 tests/fuzz/measure_coverage.py TARGET...
+
+Replays what fuzz.sh has gathered in an unoptimised gcov build, and prints how many of the lines
+that each target aims at were run."""
+
+import json
+import os
+import subprocess
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build-fuzz-coverage"
+# Each entry gives one figure.
+AIMS = {
+    "model": [
+        "parsers/tflite/* parsers/common/flatbuffer.c",
+        "parsers/onnx/*",
+        "runtime/graph/* runtime/ops/* runtime/passes/* runtime/plan/*",
+        "backends/cpu/*.c",
+    ],
+    "metadata": ["parsers/common/flexbuffer.c parsers/tflite/metadata.c"],
+    "text": ["parsers/common/textproto.c"],
+    "npy": ["parsers/common/npy.c"],
+    "settings": ["config/*_file*.c config/pbtxt.c config/triton_config.c config/versions.c"],
+    "tensor_json": ["api/json/tensor_reader.c api/json/decimal.*"],
+    "rest": ["api/*/rest*.c api/http/router.c api/json/*", "api/image/*"],
+    "grpc": ["api/grpc/* api/*/grpc_*.c"],
+}
+
+
+def build(targets):
+    if not (BUILD / "build.ninja").exists():
+        options = ["-Db_coverage=true", "-Doptimization=0"]
+        subprocess.run(["meson", "setup", BUILD, ROOT, *options], check=True, stdout=sys.stderr)
+    programs = [f"tests/fuzz/fuzz_{target}" for target in targets]
+    jobs = os.environ.get("JOBS", str(os.cpu_count()))
+    subprocess.run(["ninja", "-C", BUILD, "-j", jobs, *programs], check=True, stdout=sys.stderr)
+
+
+def replay(target):
+    for counts in BUILD.rglob("*.gcda"):
+        counts.unlink()
+    inputs = [ROOT / folder / target / "*" for folder in ("build-fuzz/corpus", "tests/fuzz/kept")]
+    program = BUILD / f"tests/fuzz/fuzz_{target}"
+    subprocess.run([program, *inputs], check=True, stderr=subprocess.DEVNULL)
+
+
+def lines_run():
+    """By file and line. A kernel's line counts once, if any instruction set's build ran it."""
+    command = ["gcov", "--json-format", "--stdout", *BUILD.rglob("*.gcno")]
+    report = subprocess.run(command, cwd=BUILD, check=True, capture_output=True, text=True)
+    files = {}
+    for unit in report.stdout.splitlines():
+        for file in json.loads(unit)["files"]:
+            lines = files.setdefault(os.path.relpath(BUILD / file["file"], ROOT), {})
+            for line in file["lines"]:
+                lines[line["line_number"]] = lines.get(line["line_number"]) or line["count"] > 0
+    return files
+
+
+def main(targets):
+    build(targets)
+    for target in targets:
+        replay(target)
+        files = lines_run()
+        for aim in AIMS[target]:
+            names = [name for name in files if any(fnmatch(name, each) for each in aim.split())]
+            ran = [was_run for name in names for was_run in files[name].values()]
+            print(f"{target:12} {sum(ran) / len(ran):4.0%} of {len(ran):5} lines in {aim}")
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:] or not set(sys.argv[1:]) <= set(AIMS):
+        sys.exit(f"{__doc__}\nThe targets are {', '.join(AIMS)}.")
+    main(sys.argv[1:])

@@ -1,0 +1,100 @@
+"""Requests for the models in service.c, in the form that targets/rest.c reads."""
+
+import base64
+import gzip
+import json
+import struct
+
+import numpy as np
+from e2e.photos import save, scene
+
+PHOTO = scene(24, 17)
+PNG = save(PHOTO.resize((3, 2)), "PNG")
+B64 = {"b64": base64.b64encode(PNG).decode()}
+IMAGE_MODELS = ["photo", "planes", "grey", "open"]
+IMAGES = {
+    "baseline": save(PHOTO, "JPEG", orientation=6, optimize=True),
+    "progressive": save(PHOTO, "JPEG", orientation=3, progressive=True),
+    "grey": save(PHOTO.convert("L"), "JPEG", optimize=True),
+    "cmyk": save(PHOTO.convert("CMYK"), "JPEG", optimize=True),
+    "rgba": save(PHOTO.resize((5, 9)).convert("RGBA"), "PNG", orientation=5),
+    "palette": save(PHOTO.quantize(4), "PNG"),
+    "deep": save(PHOTO.resize((4, 4)).convert("I;16"), "PNG"),
+}
+PAGES = [
+    "/v1/models/m/versions/1",
+    "/v1/models/pair/labels/a%20b/metadata",
+    "/v2",
+    "/v2/models/stats",
+    "/v2/models/pair",
+    "/v2/models/half/config",
+    "/v2/models/m/versions/1/ready",
+    "/v2/systemsharedmemory/status",
+    "/page/state",
+]
+
+
+def post(path, body, binary=None):
+    text = body if isinstance(body, bytes) else json.dumps(body, separators=",:").encode()
+    return f"POST {path}\n".encode() + text + (b"" if binary is None else b"\f" + binary)
+
+
+def tensor(name, datatype, shape, data=None, **parameters):
+    described = {"name": name, "datatype": datatype, "shape": shape}
+    return described | ({"parameters": parameters} if data is None else {"data": data})
+
+
+def predictions():
+    yield "m:predict?top=1&min_score=-9", {"instances": [[1, 2.5], [-3e-2, float("nan")]]}
+    yield "m/versions/1:predict", {"signature_name": "", "inputs": {"x": [[1, 2]]}, "é": [{}]}
+    yield "pair:predict", {"instances": [{"x": [1, -2], "w": 3}, {"w": 2**60, "x": [4, 5]}]}
+    yield "pair:predict", {"inputs": {"x": [[1, 2, 3]], "w": [7]}}
+    yield "half:predict", {"instances": [{"x": [1, 2]}, {"x": [0.1, 65504]}]}
+    yield "truth:predict", {"inputs": True}
+    yield "photo:predict?top=2", {"instances": [B64, B64]}
+    yield "planes:predict", {"instances": [{"x": B64}]}
+    yield "open:predict", {"inputs": {"x": [B64]}}
+    yield "m:predict?gzip=", gzip.compress(b'{"inputs":[[1,2]]}', mtime=0)
+    yield "m:classify", {}
+    for index, data in enumerate(IMAGES.values()):
+        for name in (IMAGE_MODELS[index % 4], IMAGE_MODELS[(index + 1) % 4]):
+            yield f"{name}:predict", data
+
+
+def inferences():
+    x = tensor("x", "FP32", [1, 2], [1.5, 2])
+    top = {"name": "y", "parameters": {"classification": 2, "binary_data": True}}
+    yield "m", {"id": "é", "inputs": [x], "parameters": {"priority": 1, "timeout": 9}}, None
+    yield "m", {"inputs": [dict(reversed(x.items()))], "outputs": [top]}, None
+    yield (
+        "m",
+        {"inputs": [x], "outputs": [{"name": "y", "parameters": {"classification": 1}}]},
+        None,
+    )
+    shared = tensor("x", "FP32", [1, 2], shared_memory_region="r", shared_memory_byte_size=8)
+    yield "m", {"inputs": [shared]}, None
+    pair = [
+        tensor("x", "INT8", [1, 3], binary_data_size=3),
+        tensor("w", "INT64", [1], binary_data_size=8),
+    ]
+    yield "pair", {"inputs": pair, "parameters": {"binary_data_output": True}}, bytes(range(11))
+    half = tensor("x", "FP16", [1, 2], binary_data_size=4)
+    yield "half", {"inputs": [half]}, np.float16([1, 2]).tobytes()
+    yield "truth", {"inputs": [tensor("x", "BOOL", [], binary_data_size=1)]}, b"\1"
+    yield "grey", {"inputs": [tensor("x", "BYTES", [2], [B64, B64["b64"]])]}, None
+    packed = struct.pack("<I", len(PNG)) + PNG
+    yield "photo", {"inputs": [tensor("x", "BYTES", [1], binary_data_size=len(packed))]}, packed
+
+
+def seeds():
+    for index, path in enumerate(PAGES):
+        yield f"page-{index}", f"GET {path}\n".encode()
+    for index, (path, body) in enumerate(predictions()):
+        yield f"predict-{index}", post(f"/v1/models/{path}", body)
+    for index, (name, body, binary) in enumerate(inferences()):
+        yield f"infer-{index}", post(f"/v2/models/{name}/infer", body, binary)
+    yield "json-length", post("/v2/models/m/infer?json=13", {"inputs": []})
+    yield "index", post("/v2/repository/index", {"ready": True})
+    yield "load", post("/v2/repository/models/m/load", {"parameters": {"config": "{}"}})
+    region = {"key": "/k", "offset": 0, "byte_size": 8}
+    yield "register", post("/v2/systemsharedmemory/region/r/register", region)
