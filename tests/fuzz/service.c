@@ -24,7 +24,7 @@ static const struct {
     const char *name;
     const char *image;
     const char *text;
-} models[] = {
+} zoo[] = {
     {"m", "", MODEL(INPUT("x", "FLOAT", OPEN DIM(2)) OUTPUT("y", "Neg", "x"))},
     {"pair", "",
      MODEL(INPUT("x", "INT8", OPEN ANY) INPUT("w", "INT64", OPEN) OUTPUT("y", "Abs", "x")
@@ -41,8 +41,8 @@ static const struct {
 
 struct tern_service {
     tern_runtime *runtime;
-    tern_servable servables[TERN_COUNT_OF(models)];
-    tern_image_recipe recipes[TERN_COUNT_OF(models)];
+    tern_servable servables[TERN_COUNT_OF(zoo)];
+    tern_image_recipe recipes[TERN_COUNT_OF(zoo)];
     int references;
     int n_waiting;
     struct {
@@ -56,10 +56,10 @@ static tern_status load(tern_service *service, size_t index, tern_error *err)
 {
     static const char *const labels[] = {"cat", "\"dog\""};
     tern_servable *servable = &service->servables[index];
-    const char *text = models[index].text;
+    const char *text = zoo[index].text;
 
     *servable = (tern_servable){
-        .name = models[index].name,
+        .name = zoo[index].name,
         .version = 1,
         .n_labels = TERN_COUNT_OF(labels),
         .labels = labels,
@@ -67,7 +67,7 @@ static tern_status load(tern_service *service, size_t index, tern_error *err)
     };
     TERN_TRY(tern_network_load_memory(service->runtime, text, strlen(text), NULL,
                                       &servable->network, err));
-    return tern_image_recipe_make(models[index].image, servable->network, &service->recipes[index],
+    return tern_image_recipe_make(zoo[index].image, servable->network, &service->recipes[index],
                                   err);
 }
 
@@ -84,7 +84,7 @@ static tern_service *shared_service(void)
     options.threads = 1;
     options.max_tensor_bytes = 16 << 10;
     fuzz_require(tern_runtime_create(&options, &service.runtime, &err) == TERN_OK, err.text);
-    for (size_t i = 0; i < TERN_COUNT_OF(models); i++)
+    for (size_t i = 0; i < TERN_COUNT_OF(zoo); i++)
         fuzz_require(load(&service, i, &err) == TERN_OK, err.text);
     return &service;
 }
@@ -161,8 +161,8 @@ static void defer(tern_service *service, tern_request *request, tern_service_don
 tern_status tern_service_find(tern_service *service, const tern_model_spec *spec,
                               tern_servable **out, tern_error *err)
 {
-    for (size_t i = 0; i < TERN_COUNT_OF(models); i++) {
-        if (strcmp(spec->name, models[i].name) == 0) {
+    for (size_t i = 0; i < TERN_COUNT_OF(zoo); i++) {
+        if (strcmp(spec->name, zoo[i].name) == 0) {
             service->references++;
             *out = &service->servables[i];
             return TERN_OK;
@@ -191,9 +191,9 @@ void tern_service_cancel(tern_service *service, tern_request *request)
 void tern_service_visit(tern_service *service, const char *name,
                         void (*visit)(void *user, const tern_version_info *info), void *user)
 {
-    for (size_t i = 0; i < TERN_COUNT_OF(models); i++) {
+    for (size_t i = 0; i < TERN_COUNT_OF(zoo); i++) {
         const tern_version_info info = {
-            .name = models[i].name,
+            .name = zoo[i].name,
             .version = 1,
             .state = TERN_VERSION_AVAILABLE,
             .reason = "",
