@@ -5,10 +5,10 @@
  *     input -> expand -> ring of rows -> depthwise -> band -> project -> output
  *
  * Items are ranges of rows. A thread that takes them in order keeps its ring, and the rows at other
- * borders are computed twice. A small
- * image has too few rows for that, and large weights would be read again for each band; then
- * `project` is left out, and the work is cut by channels instead. Max pooling after a
- * convolution runs in the same way, in the depthwise layer's place. */
+ * borders are computed twice. A wide image is first cut into strips, whose rows fit the cache. A
+ * small image has too few rows, and large weights would be read again for each band; then `project`
+ * is left out, and the work is cut by channels instead. Max pooling after a convolution runs in the
+ * same way, in the depthwise layer's place. */
 #pragma once
 
 #include "backends/cpu/float/conv.h"
@@ -25,7 +25,8 @@ typedef struct {
     const tern_f32_kernels *kernels;
     const float *weights; /* [taps][channels], or NULL for pooling. */
     int64_t threads;
-    int64_t row_parts; /* Of each image. */
+    int64_t strips;    /* Of each image. */
+    int64_t row_parts; /* Of each strip. */
     int64_t channel_parts;
     int64_t band_rows;
     int64_t ring_rows;

@@ -4,6 +4,7 @@
 
 enum {
     BAND_PIXELS = 96, /* Enough for the products to run well. */
+    MAX_STRIP_FLOATS = 64 * 1024,
     MIN_POOLED_FLOATS = 48 * 1024,
 };
 
@@ -86,16 +87,32 @@ static int64_t weight_floats(const tern_f32_layer *layer)
     return tern_type_count(&layer->node->inputs[TERN_F32_NODE_WEIGHTS]->type);
 }
 
+/* What a band of one row keeps in the cache, before it is cut into strips. */
+static int64_t row_floats(const tern_f32_chain *step)
+{
+    const tern_f32_layer *layer = &step->depthwise;
+
+    return (ring_rows_for(step, 1) * layer->width.in + layer->width.out) * layer->out_channels;
+}
+
+static int64_t strips_for(const tern_f32_chain *step, const tern_cpu *cpu)
+{
+    const int64_t most = tern_max(step->depthwise.width.out / (BAND_PIXELS / 2), 1);
+    const int64_t fitting = tern_min(l2_floats(cpu) / 2, MAX_STRIP_FLOATS);
+
+    return tern_clamp(tern_ceil_div(row_floats(step), fitting), 1, most);
+}
+
 static bool should_project(const tern_f32_chain *step, const tern_cpu *cpu,
                            const tern_f32_layer *project, int64_t threads)
 {
     const tern_f32_layer *layer = &step->depthwise;
     const int64_t weights =
         weight_floats(project) + (step->expands ? weight_floats(&step->expand.layer) : 0);
-    const int64_t rows = ring_rows_for(step, 1) * layer->width.in + layer->width.out;
 
     return project->groups == 1 && tern_f32_layer_is_pointwise(project) &&
-           weights <= l2_floats(cpu) / 4 && rows * layer->out_channels <= l2_floats(cpu) &&
+           weights <= l2_floats(cpu) / 4 &&
+           row_floats(step) / strips_for(step, cpu) <= l2_floats(cpu) &&
            layer->batch * most_row_parts(step) >= threads;
 }
 
@@ -123,10 +140,14 @@ static int64_t expanded_parts(const tern_f32_chain *step, const tern_cpu *cpu, i
 static void divide_work(tern_f32_chain *step, const tern_cpu *cpu)
 {
     const tern_f32_layer *layer = &step->depthwise;
-    /* These count for one image. */
-    const int64_t threads = tern_ceil_div(step->threads, layer->batch);
-    const int64_t items = tern_ceil_div(
-        tern_f32_items_for(step->kernels, work_of(step), step->threads), layer->batch);
+
+    step->strips = step->projects ? strips_for(step, cpu) : 1;
+
+    /* These count for one strip. */
+    const int64_t strips = layer->batch * step->strips;
+    const int64_t threads = tern_ceil_div(step->threads, strips);
+    const int64_t items =
+        tern_ceil_div(tern_f32_items_for(step->kernels, work_of(step), step->threads), strips);
 
     step->channel_parts = 1;
     step->band_rows = tern_clamp(BAND_PIXELS / layer->width.out, 1, layer->height.out);
@@ -140,7 +161,7 @@ static void divide_work(tern_f32_chain *step, const tern_cpu *cpu)
 
     /* Enough for each thread, and more as long as they stay large enough for the products. */
     const int64_t least = tern_ceil_div(threads, step->channel_parts);
-    const int64_t most = layer->height.out * layer->width.out / (BAND_PIXELS / 2);
+    const int64_t most = layer->height.out * layer->width.out / step->strips / (BAND_PIXELS / 2);
     const int64_t wanted = tern_min(items / step->channel_parts, most) / least * least;
     step->row_parts = tern_min(tern_max(wanted, least), layer->height.out);
 }
@@ -151,11 +172,16 @@ static void lay_out_scratch(tern_f32_chain *step)
     const int64_t widest =
         step->expands ? tern_f32_matrix_widest_part(&step->expand.matrix, step->channel_parts)
                       : layer->out_channels;
+    const int64_t out_width = tern_ceil_div(layer->width.out, step->strips);
+    const int64_t read_width =
+        (out_width - 1) * layer->width.stride + tern_f32_axis_span(&layer->width);
+    const int64_t in_width =
+        step->strips > 1 ? tern_min(read_width, layer->width.in) : layer->width.in;
 
     step->ring_rows = ring_rows_for(step, step->band_rows);
-    step->ring_floats = tern_f32_lines(step->ring_rows * layer->width.in * widest);
+    step->ring_floats = tern_f32_lines(step->ring_rows * in_width * widest);
     if (step->projects)
-        step->band_floats = tern_f32_lines(step->band_rows * layer->width.out * widest);
+        step->band_floats = tern_f32_lines(step->band_rows * out_width * widest);
     step->scratch_floats = TERN_CHAIN_NOTE_FLOATS + step->ring_floats + step->band_floats +
                            step->expand.scratch_floats;
 }
