@@ -6,13 +6,17 @@ test_graphs = static_library(
   build_by_default: false,
 )
 
+source_root = '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())
+
 # By name, the suites besides 'unit'.
 runtime_tests = {
+  'api': [],
   'arena': [],
   'cores': [],
   'devices': ['threads'],
   'jobs': ['threads'],
   'passes': [],
+  'plugin': [],
   'pool': ['threads'],
   'random_graphs': [],
 }
@@ -21,6 +25,7 @@ foreach name, suites : runtime_tests
   program = executable(
     'runtime_' + name,
     name + '_test.c',
+    c_args: source_root,
     link_with: [test_graphs, unit_main],
     dependencies: [check, lib_internal],
     build_by_default: false,
@@ -32,7 +37,7 @@ wrapped = 'malloc calloc realloc aligned_alloc posix_memalign strdup free mmap64
 program = executable(
   'runtime_allocation',
   'allocation_test.c',
-  c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  c_args: source_root,
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
   link_with: unit_main,
   dependencies: [check, lib_internal],
