@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/base/status.h"
+
 enum {
     LARGEST_ENTRY = 64 << 20
 };
@@ -30,7 +32,7 @@ void tern_cl_cache_init(tern_cl_cache *cache, const char *cache_dir, tern_key de
     };
 
     cache->folder[0] = '\0';
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+    for (size_t i = 0; i < TERN_COUNT_OF(places); i++) {
         if (!places[i].root || !places[i].root[0])
             continue;
         if (snprintf(cache->folder, sizeof cache->folder, "%s%s/opencl/%016" PRIx64, places[i].root,

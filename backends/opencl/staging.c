@@ -8,7 +8,7 @@ enum {
     PIECE_BYTES = 1 << 20,
     FEWEST_BYTES = 2 * PIECE_BYTES,
     MOST_BYTES = 128 << 20,
-    SENDERS = 4, /* With 16, the transfer took twice as long. */
+    SENDERS = 4, /* More only get in each other's way. */
 };
 
 void tern_cl_staging_deinit(tern_cl_staging *staging, const tern_cl_device *device,

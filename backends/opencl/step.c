@@ -59,7 +59,10 @@ tern_status tern_cl_step_add(tern_cl_step *step, const tern_cl_call *call, tern_
     TERN_TRY(tern_cl_launch_create(step->device, call, tern_cl_level(step->device), &stage->launch,
                                    err));
     tern_step_on_destroy(step->compiler, destroy_launch, stage->launch);
-    *(step->last ? &step->last->next : &step->first) = stage;
+    if (step->last)
+        step->last->next = stage;
+    else
+        step->first = stage;
     step->last = stage;
     if (!step->name)
         step->name = call->kernel;

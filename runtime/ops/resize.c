@@ -3,21 +3,8 @@
 #include <string.h>
 
 #include "runtime/ops/infer.h"
+#include "runtime/ops/resize.h"
 #include "runtime/ops/walk.h"
-
-static bool is_left_alone(const tern_node *node, int axis)
-{
-    const tern_resize_attrs *attrs = node->attrs;
-
-    return attrs->dims[axis] == tern_input_type(node, 0)->dims[axis] &&
-           attrs->step[axis] == attrs->divisor[axis] && attrs->offset[axis] == 0 &&
-           attrs->stretch[axis] <= 1;
-}
-
-static double coordinate(const tern_resize_attrs *attrs, int axis, int64_t index)
-{
-    return ((double)index * attrs->step[axis] + attrs->offset[axis]) / attrs->divisor[axis];
-}
 
 static tern_status check_resized_axis(const tern_node *node, int axis, tern_error *err)
 {
@@ -31,8 +18,8 @@ static tern_status check_resized_axis(const tern_node *node, int axis, tern_erro
     if (from == 0)
         return tern_fail(err, TERN_INVALID, "axis %d of %s has no entries to sample", axis,
                          tern_type_format(x).text);
-    if (!(fabs(coordinate(attrs, axis, 0)) < 0x1p53) ||
-        !(fabs(coordinate(attrs, axis, attrs->dims[axis] - 1)) < 0x1p53))
+    if (!(fabs(tern_resize_coordinate(attrs, axis, 0)) < 0x1p53) ||
+        !(fabs(tern_resize_coordinate(attrs, axis, attrs->dims[axis] - 1)) < 0x1p53))
         return tern_fail(err, TERN_BAD_MODEL,
                          "axis %d is sampled at (i * %g + %g) / %g, which is out of range", axis,
                          attrs->step[axis], attrs->offset[axis], attrs->divisor[axis]);
@@ -85,17 +72,7 @@ static size_t resize_scratch(const tern_node *node)
 
 static int64_t nearest_index(tern_nearest_rule rule, double at, int64_t length)
 {
-    double index;
-
-    if (rule == TERN_NEAREST_FLOOR)
-        index = floor(at);
-    else if (rule == TERN_NEAREST_CEIL)
-        index = ceil(at);
-    else if (rule == TERN_NEAREST_HALF_DOWN)
-        index = ceil(at - 0.5);
-    else
-        index = floor(at + 0.5);
-    return tern_clamp((int64_t)index, 0, length - 1);
+    return tern_clamp((int64_t)tern_resize_round(rule, at), 0, length - 1);
 }
 
 static double filter_weight(const tern_resize_attrs *attrs, double distance)
@@ -125,7 +102,8 @@ static void pick_nearest(const tern_resize_attrs *attrs, pass p, size_t size, co
     const size_t bytes = (size_t)p.inner * size;
 
     for (int64_t i = 0; i < p.new_length; i++) {
-        const int64_t from = nearest_index(attrs->nearest, coordinate(attrs, p.axis, i), p.length);
+        const int64_t from =
+            nearest_index(attrs->nearest, tern_resize_coordinate(attrs, p.axis, i), p.length);
 
         for (int64_t o = 0; o < p.outer; o++)
             memcpy(target + (o * p.new_length + i) * bytes, source + (o * p.length + from) * bytes,
@@ -153,7 +131,7 @@ static void interpolate(const tern_resize_attrs *attrs, pass p, const double *so
 
     memset(target, 0, (size_t)(p.outer * p.new_length * p.inner) * sizeof *target);
     for (int64_t i = 0; i < p.new_length; i++) {
-        const double at = coordinate(attrs, p.axis, i);
+        const double at = tern_resize_coordinate(attrs, p.axis, i);
         int64_t first = (int64_t)ceil(at - radius);
         int64_t last = (int64_t)floor(at + radius);
         double total = 0;
@@ -186,7 +164,8 @@ static char *resample(const tern_node *node, char *source, char *target)
 
     for (int growing = 0; growing <= 1; growing++) {
         for (int axis = x->rank - 1; axis >= 0; axis--) {
-            if (is_left_alone(node, axis) || (attrs->dims[axis] > x->dims[axis]) != growing)
+            if (tern_resize_leaves_alone(node, axis) ||
+                (attrs->dims[axis] > x->dims[axis]) != growing)
                 continue;
 
             const pass p = {axis, tern_type_span(&shape, 0, axis), shape.dims[axis],
@@ -223,7 +202,7 @@ static void extrapolate(const tern_node *node, void *data)
 
         slab.dims[axis] = 1;
         for (int64_t i = 0; i < out->dims[axis]; i++) {
-            const double at = coordinate(attrs, axis, i);
+            const double at = tern_resize_coordinate(attrs, axis, i);
 
             to.start = i * to.strides[axis];
             if (at < 0 || at > last)
@@ -265,7 +244,7 @@ static int resize_follow(const tern_node *node, int input, int axis, int output)
 {
     (void)input;
     (void)output;
-    return is_left_alone(node, axis) ? axis : -1;
+    return tern_resize_leaves_alone(node, axis) ? axis : -1;
 }
 
 static double resize_flops(const tern_node *node)
@@ -277,7 +256,7 @@ static double resize_flops(const tern_node *node)
     if (attrs->mode == TERN_RESIZE_NEAREST)
         return 0;
     for (int axis = 0; axis < tern_input_type(node, 0)->rank; axis++) {
-        if (!is_left_alone(node, axis))
+        if (!tern_resize_leaves_alone(node, axis))
             flops += 2 * n_taps * fmax(attrs->stretch[axis], 1) * tern_flops_per_output(node);
     }
     return flops;

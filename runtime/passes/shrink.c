@@ -1,4 +1,5 @@
 /* Linear operators commute, so work can move to the side where the tensor is smaller. */
+#include "runtime/ops/resize.h"
 #include "runtime/passes/rewrite.h"
 
 enum {
@@ -8,15 +9,6 @@ enum {
     CHANNELS = 3, /* The axis, of images and of weights. */
 };
 
-static bool leaves_axis_alone(const tern_node *resize, int axis)
-{
-    const tern_resize_attrs *attrs = resize->attrs;
-
-    return attrs->dims[axis] == resize->inputs[0]->type.dims[axis] &&
-           attrs->step[axis] == attrs->divisor[axis] && attrs->offset[axis] == 0 &&
-           attrs->stretch[axis] <= 1;
-}
-
 /* The resize that makes float32 images at least `factor` times larger, for one reader. */
 static const tern_node *match_enlarging(const tern_value *value, int64_t factor)
 {
@@ -24,7 +16,7 @@ static const tern_node *match_enlarging(const tern_value *value, int64_t factor)
 
     if (!resize || !tern_value_is_float32(value) || !tern_value_sole_reader(value) ||
         value->type.rank != 4 || ((const tern_resize_attrs *)resize->attrs)->extrapolate ||
-        !leaves_axis_alone(resize, 0) || !leaves_axis_alone(resize, CHANNELS))
+        !tern_resize_leaves_alone(resize, 0) || !tern_resize_leaves_alone(resize, CHANNELS))
         return NULL;
     return tern_type_count(&value->type) / factor >= tern_type_count(&resize->inputs[0]->type)
                ? resize

@@ -7,6 +7,7 @@
 #include "backends/cpu/quant/map_kernels.h"
 #include "backends/cpu/quant/quant.h"
 #include "runtime/ops/requant.h"
+#include "runtime/ops/resize.h"
 
 typedef struct {
     const tern_q_blend_kernels *kernels;
@@ -29,8 +30,7 @@ static tern_q_sample sample_at(const tern_resize_attrs *attrs, const tern_type *
                                int64_t index)
 {
     const int64_t last = x->dims[axis] - 1;
-    const double at =
-        ((double)index * attrs->step[axis] + attrs->offset[axis]) / attrs->divisor[axis];
+    const double at = tern_resize_coordinate(attrs, axis, index);
     const double inside = fmin(fmax(at, 0), (double)last);
     const int64_t before = (int64_t)inside;
 
@@ -97,12 +97,9 @@ static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why
 
     const tern_type *x = &node->inputs[0]->type;
     bool plain = x->rank == 4 && !attrs->extrapolate;
-    for (int axis = 0; plain && axis < 4; axis++) {
-        const bool left_alone = attrs->dims[axis] == x->dims[axis] && attrs->offset[axis] == 0 &&
-                                attrs->step[axis] == attrs->divisor[axis];
-
-        plain = attrs->stretch[axis] <= 1 && (left_alone || axis == 1 || axis == 2);
-    }
+    for (int axis = 0; plain && axis < 4; axis++)
+        plain = axis == 1 || axis == 2 ? attrs->stretch[axis] <= 1
+                                       : tern_resize_leaves_alone(node, axis);
     return plain || tern_q_decline(why_not, "only an image's height and width are interpolated");
 }
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/vector/kernels/move.h"
 #include "backends/cpu/vector/operators.h"
 #include "backends/cpu/vector/range.h"
+#include "runtime/ops/resize.h"
 
 /* Each plan holds a table for each axis. */
 #define LONGEST (1 << 20)
@@ -93,19 +94,11 @@ static void run_linear(const void *params, const tern_range *range)
     }
 }
 
-static bool changes(const tern_node *node, int axis)
-{
-    const tern_resize_attrs *attrs = node->attrs;
-
-    return attrs->dims[axis] != node->inputs[0]->type.dims[axis] ||
-           attrs->step[axis] != attrs->divisor[axis] || attrs->offset[axis] != 0;
-}
-
 static int last_changed_axis(const tern_node *node)
 {
     int axis = node->inputs[0]->type.rank - 1;
 
-    while (axis > 0 && !changes(node, axis))
+    while (axis > 0 && tern_resize_leaves_alone(node, axis))
         axis--;
     return axis;
 }
@@ -121,7 +114,7 @@ static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why
     for (int axis = 0; axis < from->rank; axis++) {
         if (attrs->stretch[axis] > 1)
             return tern_vector_decline(why_not, "no kernel for antialiasing");
-        if (axis < width_axis - 1 && changes(node, axis))
+        if (axis < width_axis - 1 && !tern_resize_leaves_alone(node, axis))
             return tern_vector_decline(why_not, "the resized axes are not two adjacent ones");
         if (axis >= width_axis - 1 && axis <= width_axis &&
             tern_max(from->dims[axis], attrs->dims[axis]) > LONGEST)
@@ -130,28 +123,13 @@ static bool supports(const tern_cpu *cpu, const tern_node *node, tern_error *why
     return attrs->mode == TERN_RESIZE_NEAREST || tern_vector_takes_float(cpu, node, why_not);
 }
 
-static double round_by(tern_nearest_rule rule, double at)
-{
-    switch (rule) {
-    case TERN_NEAREST_FLOOR:
-        return floor(at);
-    case TERN_NEAREST_CEIL:
-        return ceil(at);
-    case TERN_NEAREST_HALF_DOWN:
-        return ceil(at - 0.5);
-    default:
-        return floor(at + 0.5);
-    }
-}
-
 static void fill_samples(const tern_resize_attrs *attrs, int axis, int64_t length,
                          tern_sample *samples)
 {
     for (int64_t i = 0; axis >= 0 && i < attrs->dims[axis]; i++) {
-        const double exact =
-            ((double)i * attrs->step[axis] + attrs->offset[axis]) / attrs->divisor[axis];
+        const double exact = tern_resize_coordinate(attrs, axis, i);
         const double wanted =
-            attrs->mode == TERN_RESIZE_NEAREST ? round_by(attrs->nearest, exact) : exact;
+            attrs->mode == TERN_RESIZE_NEAREST ? tern_resize_round(attrs->nearest, exact) : exact;
         const double at = fmin(fmax(wanted, 0), (double)(length - 1));
         const int32_t low = (int32_t)at;
 

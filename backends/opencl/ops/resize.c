@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "backends/opencl/ops/ops.h"
+#include "runtime/ops/resize.h"
 
 /* As in kernels/resize.cl. */
 typedef struct {
@@ -20,13 +21,11 @@ typedef struct {
 
 static resizing find_axes(const tern_node *node)
 {
-    const tern_resize_attrs *attrs = node->attrs;
     const tern_type *x = &node->inputs[0]->type;
     resizing r = {.node = node, .axes = {-1, -1}};
 
     for (int axis = 0; axis < x->rank; axis++) {
-        if (attrs->dims[axis] == x->dims[axis] && attrs->step[axis] == attrs->divisor[axis] &&
-            attrs->offset[axis] == 0)
+        if (tern_resize_leaves_alone(node, axis))
             continue;
         r.axes[0] = r.axes[1];
         r.axes[1] = axis;
@@ -40,15 +39,6 @@ static int64_t length_of(const tern_value *value, int axis)
     return axis < 0 ? 1 : value->type.dims[axis];
 }
 
-static double nearest(tern_nearest_rule rule, double at)
-{
-    if (rule == TERN_NEAREST_FLOOR)
-        return floor(at);
-    if (rule == TERN_NEAREST_CEIL)
-        return ceil(at);
-    return rule == TERN_NEAREST_HALF_DOWN ? ceil(at - 0.5) : floor(at + 0.5);
-}
-
 static samples samples_of(const tern_node *node, int axis, int64_t position)
 {
     const tern_resize_attrs *attrs = node->attrs;
@@ -57,11 +47,10 @@ static samples samples_of(const tern_node *node, int axis, int64_t position)
         return (samples){0};
 
     const double last = (double)length_of(node->inputs[0], axis) - 1;
-    const double exact =
-        ((double)position * attrs->step[axis] + attrs->offset[axis]) / attrs->divisor[axis];
+    const double exact = tern_resize_coordinate(attrs, axis, position);
     const double at = fmin(fmax(exact, 0), last);
     if (attrs->mode == TERN_RESIZE_NEAREST)
-        return (samples){.first = (int32_t)nearest(attrs->nearest, at)};
+        return (samples){.first = (int32_t)tern_resize_round(attrs->nearest, at)};
     return (samples){(int32_t)floor(at), (int32_t)ceil(at), (float)(at - floor(at))};
 }
 
