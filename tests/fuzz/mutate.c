@@ -1,5 +1,6 @@
 #include "tests/fuzz/mutate.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +55,7 @@ static uint64_t other_number(uint64_t old, unsigned *seed)
 /* As bits. */
 static uint64_t other_float(unsigned *seed)
 {
-    static const float edges[] = {0, -1, 0.5f, 1e-38f, 1e-9f, 1e9f, 3e38f, 1.0f / 0, 0.0f / 0};
+    static const float edges[] = {0, -1, 0.5f, 1e-38f, 1e-9f, 1e9f, 3e38f, INFINITY, NAN};
     uint32_t bits;
 
     memcpy(&bits, &edges[below(TERN_COUNT_OF(edges), seed)], sizeof bits);
