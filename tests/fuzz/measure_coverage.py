@@ -3,8 +3,8 @@
 Replays what fuzz.sh has gathered in an unoptimised gcov build, and prints how many of the lines
 that each target aims at were run."""
 
-import json
 import os
+import runpy
 import subprocess
 import sys
 from fnmatch import fnmatch
@@ -26,7 +26,8 @@ AIMS = {
     "settings": ["config/*_file*.c config/pbtxt.c config/triton_config.c config/versions.c"],
     "tensor_json": ["api/json/tensor_reader.c api/json/decimal.*"],
     "rest": ["api/*/rest*.c api/http/router.c api/json/*", "api/image/*"],
-    "grpc": ["api/grpc/* api/*/grpc_*.c"],
+    # Without grpc.c, which drives the sockets.
+    "grpc": ["api/grpc/[hmrs]*.c api/*/grpc_*.c"],
 }
 
 
@@ -47,28 +48,18 @@ def replay(target):
     subprocess.run([program, *inputs], check=True, stderr=subprocess.DEVNULL)
 
 
-def lines_run():
-    """By file and line. A kernel's line counts once, if any instruction set's build ran it."""
-    command = ["gcov", "--json-format", "--stdout", *BUILD.rglob("*.gcno")]
-    report = subprocess.run(command, cwd=BUILD, check=True, capture_output=True, text=True)
-    files = {}
-    for unit in report.stdout.splitlines():
-        for file in json.loads(unit)["files"]:
-            lines = files.setdefault(os.path.relpath(BUILD / file["file"], ROOT), {})
-            for line in file["lines"]:
-                lines[line["line_number"]] = lines.get(line["line_number"]) or line["count"] > 0
-    return files
-
-
 def main(targets):
+    read_lines = runpy.run_path(str(ROOT / ".ci/covered.py"))["read_lines"]
     build(targets)
     for target in targets:
         replay(target)
-        files = lines_run()
+        files = read_lines(BUILD)
         for aim in AIMS[target]:
             names = [name for name in files if any(fnmatch(name, each) for each in aim.split())]
             ran = [was_run for name in names for was_run in files[name].values()]
-            print(f"{target:12} {sum(ran) / len(ran):4.0%} of {len(ran):5} lines in {aim}")
+            print(
+                f"{target:12} {sum(ran) / len(ran):4.0%} of {len(ran):5} lines in {aim}", flush=True
+            )
 
 
 if __name__ == "__main__":

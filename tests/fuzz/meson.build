@@ -1,6 +1,6 @@
 # By name, what a target needs besides targets/<name>.c.
 fuzz_targets = {
-  'grpc': ['service.c'],
+  'grpc': ['mutate.c', 'service.c'],
   'metadata': [],
   'model': ['mutate.c'],
   'npy': [],

@@ -5,6 +5,8 @@ import numpy as np
 from e2e.http2 import CHECK, INFER, STREAM_INFER, frame
 from fuzz.seeds.rest import PNG
 
+REFLECT = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"
+
 
 def field(number, *parts):
     data = b"".join(parts)
@@ -44,19 +46,25 @@ def seeds():
         INFER: typed,
         CHECK: b"",
         "/grpc.health.v1.Health/Watch": b"",
-        "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo": field(
-            4, b"inference.GRPCInferenceService"
-        ),
+        REFLECT: field(4, b"tensorflow.serving.PredictionService"),
         f"{serving}PredictionService/Predict": predict,
         f"{serving}PredictionService/GetModelMetadata": field(1, name) + field(2, b"signature_def"),
         f"{serving}ModelService/GetModelStatus": field(1, name),
         f"{serving}ModelService/HandleReloadConfigRequest": listing,
     }
-    for method in ("ModelMetadata", "ModelConfig", "ModelStatistics", "RepositoryModelLoad"):
+    methods = ["ModelMetadata", "ModelConfig", "ModelStatistics", "ModelReady", "ServerMetadata"]
+    for method in [*methods, "RepositoryIndex", "RepositoryModelLoad", "SystemSharedMemoryStatus"]:
         calls[f"/inference.GRPCInferenceService/{method}"] = name
     for path, message in calls.items():
         yield path.split("/")[-1], conversation(path, frame(message))
     yield "stream", conversation(STREAM_INFER, frame(raw) * 3, {"grpc-timeout": "5S"})
+    yield "raw", conversation(INFER, frame(raw))
+    yield "many-fields", conversation(INFER, frame(raw + b"\x78\1" * 600))
+    shut_window = http2_frame(4, 0, 0, struct.pack(">HI", 4, 0))
+    open_window = http2_frame(8, 0, 1, struct.pack(">I", 1 << 20))
+    yield "backlog", shut_window + conversation(STREAM_INFER, frame(name) * 150) + open_window
+    for number, question in ((7, b""), (3, b"inference.proto"), (4, b"grpc.health.v1.Health")):
+        yield f"reflection-{number}", conversation(REFLECT, frame(field(number, question)))
     packed = frame(gzip.compress(raw, mtime=0), 1)
     yield "gzip", conversation(INFER, packed, {"grpc-encoding": "gzip"})
     file = field(1, b"x") + field(2, b"BYTES") + field(3, b"\1") + field(5, field(8, PNG))

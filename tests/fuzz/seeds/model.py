@@ -26,6 +26,15 @@ GRAPHS = {
         y = ConvTranspose <strides = [2, 2]> (m, w4x2x2x2) }""",
     "winograd": """(float[1, 16, 12, 12] x) => (float y) {
         c = Conv <pads = [1, 1, 1, 1]> (x, w16x16x3x3)  y = PRelu (c, w16x1x1) }""",
+    "upsample": """(float[1, 8, 3, 3] x, float[1, 2, 6, 6] skip) => (float y, float z)
+            <float[4] twice = {1, 1, 2, 2}> {
+        r = Resize (x, "", twice)  y = Conv (r, w4x8x1x1, w4)
+        s = Resize <mode = "linear"> (x, "", twice)  j = Concat <axis = 1> (s, skip)
+        c = Conv (j, w4x10x1x1, w4)  z = Relu (c) }""",
+    "quantised-winograd": """(uint8[1, 32, 12, 12] x) => (uint8 y) <float s = {0.1},
+            uint8 z = {3}, int8 o = {0}, int64[4] shape = {32, 32, 3, 3}> {
+        k = ConstantOfShape <value = int8[1] {2}> (shape)
+        y = QLinearConv <pads = [1, 1, 1, 1]> (x, s, z, k, s, o, s, z) }""",
     "attention": """(float[N, 3, 8] x) => (float y)
             <int64[4] heads = {0, 0, 2, 4}, float root = {2}> {
         p = MatMul (x, w8x8)  b = Add (p, w8)  r = Reshape (b, heads)
@@ -94,7 +103,8 @@ def described():
 def seeds():
     yield "described.tflite", described()
     for case in CASES:
-        yield f"{case.name}.tflite", min((generate(case, i).serialise() for i in (0, 1)), key=len)
+        for index in range(case.seeds):
+            yield f"{case.name}-{index}.tflite", generate(case, index).serialise()
     for name, text in GRAPHS.items():
         yield f"{name}.onnx", with_weights(text)
     for version, cases in ((21, peer.CASES), (9, peer.OLD_CASES)):

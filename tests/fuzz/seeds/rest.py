@@ -55,6 +55,8 @@ def predictions():
     yield "planes:predict", {"instances": [{"x": B64}]}
     yield "open:predict", {"inputs": {"x": [B64]}}
     yield "m:predict?gzip=", gzip.compress(b'{"inputs":[[1,2]]}', mtime=0)
+    yield "m:predict", {"inputs": [[0.12345678901234566, 3e38], [1e-20, float("inf")]]}
+    yield "m:predict", {"inputs": [[1, 2]], "signature_name": "serving_default"}
     yield "m:classify", {}
     for index, data in enumerate(IMAGES.values()):
         for name in (IMAGE_MODELS[index % 4], IMAGE_MODELS[(index + 1) % 4]):
@@ -94,6 +96,7 @@ def seeds():
     for index, (name, body, binary) in enumerate(inferences()):
         yield f"infer-{index}", post(f"/v2/models/{name}/infer", body, binary)
     yield "json-length", post("/v2/models/m/infer?json=13", {"inputs": []})
+    yield "raw", post("/v2/models/m/infer?json=0", np.float32([1, 2, 3, 4]).tobytes())
     yield "index", post("/v2/repository/index", {"ready": True})
     yield "load", post("/v2/repository/models/m/load", {"parameters": {"config": "{}"}})
     region = {"key": "/k", "offset": 0, "byte_size": 8}
