@@ -1,9 +1,12 @@
 """Small ONNX models, and comparing Tern with ONNX Runtime on them."""
 
+import json
+
 import numpy as np
+import onnx.parser
 import onnxruntime
 from onnx import helper, numpy_helper
-from support import run_model
+from support import run_model, tern
 
 
 def single_node(name, inputs, n_fed=1, outputs=("y",), version=21, **attributes):
@@ -25,6 +28,22 @@ def single_node(name, inputs, n_fed=1, outputs=("y",), version=21, **attributes)
     opsets = [helper.make_opsetid("", version), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     return model.SerializeToString(), [x for _, x in given[:n_fed]]
+
+
+def parse(text, **constants):
+    """A model from ONNX's own syntax, with these arrays as further initializers."""
+    header = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
+    model = onnx.parser.parse_model(header + text)
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()
+    )
+    return model.SerializeToString()
+
+
+def inspect(model, folder):
+    """What `tern inspect --json` says of a model's bytes."""
+    (folder / "model.onnx").write_bytes(model)
+    return json.loads(tern("inspect", folder / "model.onnx", "--json", check=True).stdout)
 
 
 def peer_outputs(model, inputs):

@@ -2,9 +2,9 @@
 parameters, old opsets, functions and nested control flow."""
 
 import numpy as np
-import onnx.parser
+import onnx
 import pytest
-from conformance.onnx_peer import assert_agrees, single_node
+from conformance.onnx_peer import assert_agrees, parse, single_node
 
 pytestmark = pytest.mark.sanitized
 random = np.random.default_rng(7)
@@ -253,11 +253,6 @@ def test_operator(name, inputs, error, options):
 @pytest.mark.parametrize(("name", "inputs", "error", "options"), OLD_CASES)
 def test_operator_of_opset_9(name, inputs, error, options):
     assert_agrees(*single_node(name, inputs, version=9, **options), error)
-
-
-def parse(text):
-    header = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
-    return onnx.parser.parse_model(header + text).SerializeToString()
 
 
 def test_functions_take_attributes_defaults_and_absent_inputs():

@@ -1,19 +1,37 @@
 #include "config/command_line.h"
 
+#include <string.h>
+
 #include "tests/unit/suite.h"
 
 /* `words` ends with NULL. */
-static tern_settings *parse(const char *program, char **words)
+static tern_status read_words(const char *program, char **words, tern_settings **out,
+                              tern_error *err)
 {
     tern_command_line line = {.program = program, .argv = words};
-    tern_settings *settings;
-    tern_error err;
     bool bad_usage;
 
     while (words[line.argc])
         line.argc++;
-    assert_ok(tern_command_line_read(&line, &settings, &bad_usage, &err), err);
+    return tern_command_line_read(&line, out, &bad_usage, err);
+}
+
+static tern_settings *parse(const char *program, char **words)
+{
+    tern_settings *settings;
+    tern_error err;
+
+    assert_ok(read_words(program, words, &settings, &err), err);
     return settings;
+}
+
+static void check_refused(char **words, const char *reason)
+{
+    tern_settings *settings = NULL;
+    tern_error err;
+
+    ck_assert_int_ne(read_words("tern", words, &settings, &err), TERN_OK);
+    ck_assert_msg(strstr(err.text, reason), "%s", err.text);
 }
 
 static void check_ports(tern_settings *settings, const char *host, int http, int grpc, int metrics)
@@ -42,6 +60,39 @@ START_TEST(foreign_flags_keep_terns_defaults_and_their_own_meaning)
                 TERN_PORT_OFF, 9000, TERN_PORT_OFF);
     check_ports(parse("tritonserver", (char *[]){"--allow-http", "false", "--http-port=1", NULL}),
                 "0.0.0.0", TERN_PORT_OFF, 8001, 8002);
+}
+END_TEST
+
+START_TEST(foreign_times_are_in_seconds)
+{
+    tern_settings *polls = parse("tern", (char *[]){"--file_system_poll_wait_seconds=3", NULL});
+    tern_settings *never = parse("tern", (char *[]){"--file_system_poll_wait_seconds=0", NULL});
+    tern_settings *triton =
+        parse("tern", (char *[]){"--model-control-mode=poll", "--repository-poll-secs=7",
+                                 "--exit-timeout-secs=5", NULL});
+
+    ck_assert(polls->watch);
+    ck_assert_int_eq(polls->poll_ms, 3000);
+    ck_assert(!never->watch);
+    ck_assert_int_eq(triton->poll_ms, 7000);
+    ck_assert_int_eq(triton->shutdown_timeout_ms, 5000);
+    tern_settings_destroy(polls);
+    tern_settings_destroy(never);
+    tern_settings_destroy(triton);
+    check_refused((char *[]){"--exit-timeout-secs=soon", NULL}, "not a number of seconds");
+}
+END_TEST
+
+START_TEST(foreign_restrictions_are_never_dropped)
+{
+    check_ports(parse("tritonserver", (char *[]){"--allow-grpc=false", NULL}), "0.0.0.0", 8000,
+                TERN_PORT_OFF, 8002);
+    check_refused((char *[]){"--grpc-use-ssl=true", NULL}, "needs --grpc-server-cert");
+    check_refused((char *[]){"--grpc-use-ssl-mutual=true", "--grpc-server-cert=c",
+                             "--grpc-server-key=k", NULL},
+                  "needs --grpc-root-cert");
+    check_refused((char *[]){"--http-restricted-api=health:key=value", NULL}, "--token-file");
+    check_refused((char *[]){"--model-control-mode=some", NULL}, "not none, poll or explicit");
 }
 END_TEST
 
@@ -78,6 +129,8 @@ void test_suite(TCase *tests)
 {
     tcase_add_test(tests, each_name_brings_its_own_defaults);
     tcase_add_test(tests, foreign_flags_keep_terns_defaults_and_their_own_meaning);
+    tcase_add_test(tests, foreign_times_are_in_seconds);
+    tcase_add_test(tests, foreign_restrictions_are_never_dropped);
     tcase_add_test(tests, a_switch_takes_only_a_word_of_truth_after_it);
     tcase_add_test(tests, only_some_changes_reload_a_version);
 }
