@@ -1,7 +1,8 @@
 /* The graph is traced for two numbers of rows, and the rows are followed through both traces side
  * by side. In each tensor, element i belongs to row (i / stride) % rows, a form that no reshape
  * disturbs. Rows are independent if every node keeps them apart, and if nothing that the rows meet
- * (an attribute, a constant) changes with their number. */
+ * (an attribute, a constant) changes with their number. A lone row and a large batch, which a
+ * model may treat apart, are then checked against those two. */
 #include "runtime/rows.h"
 
 #include <stdlib.h>
@@ -13,6 +14,8 @@ enum {
     TRACES = 2
 };
 static const int64_t row_counts[TRACES] = {3, 5};
+/* The second is above the default max-batch-size. */
+static const int64_t extreme_counts[] = {1, 67};
 
 /* The stride of rows in one output, given theirs in one input; 0 if the node mixes them. */
 static int64_t follow_rows(const tern_node *node, int input, int output, int64_t stride,
@@ -147,6 +150,12 @@ static bool has_leading_rows(const tern_value *value, int64_t stride, int64_t ro
 
 /* These checks fail with TERN_UNSUPPORTED and the reason why requests cannot be merged. */
 
+static tern_status fail_dependent(const tern_node *node, tern_error *why)
+{
+    return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) depends on the number of rows",
+                     node->name, node->origin);
+}
+
 static tern_status compare_nodes(const tern_trace traces[TRACES], int64_t *const strides[TRACES],
                                  tern_error *why)
 {
@@ -159,8 +168,7 @@ static tern_status compare_nodes(const tern_trace traces[TRACES], int64_t *const
             return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) mixes rows", a->name,
                              a->origin);
         if (!nodes_agree(a, b, strides))
-            return tern_fail(why, TERN_UNSUPPORTED, "node '%s' (%s) depends on the number of rows",
-                             a->name, a->origin);
+            return fail_dependent(a, why);
     }
     if (a || b)
         return tern_fail(why, TERN_UNSUPPORTED, "the graph depends on the number of rows");
@@ -202,6 +210,87 @@ static tern_status compare_traces(const tern_signature *signature, const tern_tr
     return TERN_OK;
 }
 
+/* A place among the inputs of a graph's nodes. */
+typedef struct {
+    const tern_node *node;
+    int input;
+} cursor;
+
+/* Moves past the next use of the constant with this key. Returns false if there is none. */
+static bool pass_constant(cursor *at, tern_key key)
+{
+    while (at->node) {
+        while (at->input < at->node->n_inputs) {
+            const tern_value *input = at->node->inputs[at->input++];
+
+            if (input && input->is_constant && tern_key_equal(input->key, key))
+                return true;
+        }
+        *at = (cursor){.node = at->node->next};
+    }
+    return false;
+}
+
+/* With one row, operators that only move data vanish, so the nodes cannot be paired. But the
+ * constants that both traces share must all come again, in their order. */
+static tern_status compare_constants(const tern_trace traces[TRACES], const tern_graph *extreme,
+                                     tern_error *why)
+{
+    const tern_node *b = traces[1].graph->first;
+    cursor at = {.node = extreme->first};
+
+    for (const tern_node *a = traces[0].graph->first; a; a = a->next, b = b->next) {
+        for (int i = 0; i < a->n_inputs; i++) {
+            const tern_value *input = a->inputs[i];
+
+            if (input && input->is_constant && tern_key_equal(input->key, b->inputs[i]->key) &&
+                !pass_constant(&at, input->key))
+                return fail_dependent(a, why);
+        }
+    }
+    return TERN_OK;
+}
+
+/* A Squeeze without axes, for one, drops the axis of a lone row. */
+static tern_status compare_outputs(const tern_trace *usual, const tern_trace *extreme, int64_t rows,
+                                   tern_error *why)
+{
+    for (int i = 0; i < usual->graph->n_outputs; i++) {
+        tern_type wanted = usual->graph->outputs[i]->type;
+
+        wanted.dims[0] = rows;
+        if (!tern_type_same_shape(&wanted, &extreme->graph->outputs[i]->type))
+            return tern_fail(why, TERN_UNSUPPORTED,
+                             "the shape of output '%s' depends on the number of rows",
+                             usual->exports[i]->name);
+    }
+    return TERN_OK;
+}
+
+static tern_status compare_extreme(const tern_trace traces[TRACES], const tern_trace *extreme,
+                                   int64_t rows, tern_error *why)
+{
+    if (extreme->stop)
+        return fail_dependent(extreme->stop, why);
+    TERN_TRY(compare_outputs(&traces[0], extreme, rows, why));
+    return compare_constants(traces, extreme->graph, why);
+}
+
+static tern_status check_extreme(const tern_signature *signature, const tern_trace traces[TRACES],
+                                 int64_t rows, tern_error *why)
+{
+    tern_trace extreme;
+    tern_status status = tern_signature_trace(signature, rows, &extreme, why);
+
+    if (status == TERN_OK)
+        status = compare_extreme(traces, &extreme, rows, why);
+    else
+        tern_error_prefix(why, "the model fails with a batch of %d", (int)rows);
+    tern_graph_destroy(extreme.graph);
+    /* A batch that passes a limit gives no answer at all. */
+    return status == TERN_LIMIT ? TERN_OK : status;
+}
+
 static tern_status prove_independence(const tern_signature *signature, tern_error *why)
 {
     tern_trace traces[TRACES] = {0};
@@ -220,6 +309,8 @@ static tern_status prove_independence(const tern_signature *signature, tern_erro
     }
     if (status == TERN_OK)
         status = compare_traces(signature, traces, strides, why);
+    for (size_t i = 0; i < TERN_COUNT_OF(extreme_counts) && status == TERN_OK; i++)
+        status = check_extreme(signature, traces, extreme_counts[i], why);
     for (int t = 0; t < TRACES; t++) {
         tern_graph_destroy(traces[t].graph);
         free(strides[t]);
