@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("api", "backends", "config", "daemon", "parsers", "runtime")
+# The tests compile this example themselves, without counters.
+SAMPLE = "backends/sample/sample.c"
 LEAST_SHARE = 0.9
 
 # The flag in /proc/cpuinfo that each level of kernels needs.
@@ -46,7 +48,7 @@ def read_lines(build: Path) -> dict[str, Lines]:
     for report in reports.splitlines():
         for source in json.loads(report)["files"]:
             name = os.path.relpath(build / source["file"], ROOT)
-            if name.split("/")[0] not in FOLDERS:
+            if name.split("/")[0] not in FOLDERS or name == SAMPLE:
                 continue
             for line in source["lines"]:
                 number = line["line_number"]
