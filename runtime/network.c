@@ -141,11 +141,8 @@ static size_t source_constant_bytes(const tern_model *model)
     size_t bytes = 0;
 
     for (int i = 0; i < model->n_graphs; i++) {
-        for (int j = 0; j < model->graphs[i]->n_values; j++) {
-            const tern_blob *blob = model->graphs[i]->values[j]->blob;
-
-            bytes += blob ? blob->bytes : 0;
-        }
+        for (int j = 0; j < model->graphs[i]->n_values; j++)
+            bytes += tern_blob_held_bytes(model->graphs[i]->values[j]->blob);
     }
     return bytes;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,7 +20,14 @@
 #else
 #define MAPPED_BYTES ((size_t)128 << 10)
 #endif
+#define SMALLEST_SHELVED_BYTES 4096
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
+struct tern_shelf {
+    tern_blob *packed;
+    tern_unpack_fn unpack;
+    max_align_t how[];
+};
 
 static void *allocate(size_t bytes)
 {
@@ -91,17 +99,65 @@ tern_blob *tern_blob_retain(tern_blob *blob)
     return blob;
 }
 
+static void free_data(tern_blob *blob)
+{
+    if (blob->bytes < MAPPED_BYTES)
+        free(blob->data);
+    else if (blob->data)
+        munmap(blob->data, blob->bytes);
+    blob->data = NULL;
+}
+
 void tern_blob_release(tern_blob *blob)
 {
     if (!blob || atomic_fetch_sub_explicit(&blob->references, 1, memory_order_acq_rel) != 1)
         return;
     if (blob->parent)
         tern_blob_release(blob->parent);
-    else if (blob->bytes < MAPPED_BYTES)
-        free(blob->data);
     else
-        munmap(blob->data, blob->bytes);
+        free_data(blob);
+    if (blob->shelf)
+        tern_blob_release(blob->shelf->packed);
+    free(blob->shelf);
     free(blob);
+}
+
+tern_status tern_blob_offer_shelf(tern_blob *blob, tern_blob *packed, tern_unpack_fn unpack,
+                                  const void *how, size_t how_bytes, tern_error *err)
+{
+    if (!blob->is_planners || blob->parent || blob->shelf || blob->bytes < SMALLEST_SHELVED_BYTES)
+        return TERN_OK;
+    blob->shelf = malloc(sizeof *blob->shelf + how_bytes);
+    if (!blob->shelf)
+        return tern_no_memory(err);
+    blob->shelf->packed = tern_blob_retain(packed);
+    blob->shelf->unpack = unpack;
+    memcpy(blob->shelf->how, how, how_bytes);
+    return TERN_OK;
+}
+
+void tern_blob_release_to_shelf(tern_blob *blob)
+{
+    if (blob && blob->shelf && atomic_load(&blob->references) == 2) {
+        free_data(blob);
+        atomic_store(&blob->is_shelved, true);
+    }
+    tern_blob_release(blob);
+}
+
+tern_blob *tern_blob_unshelve(const tern_blob *blob)
+{
+    const struct tern_shelf *shelf = blob->shelf;
+    tern_blob *rebuilt = tern_blob_create(blob->bytes);
+
+    if (rebuilt)
+        shelf->unpack(shelf->how, rebuilt->data, shelf->packed->data);
+    return rebuilt;
+}
+
+size_t tern_blob_held_bytes(const tern_blob *blob)
+{
+    return !blob || atomic_load(&blob->is_shelved) ? 0 : blob->bytes;
 }
 
 static tern_status fill(int fd, tern_blob *blob, tern_error *err)

@@ -6,11 +6,18 @@
 #include "runtime/base/key.h"
 #include "runtime/base/status.h"
 
+/* Writes the original bytes from a packed copy. `how` is plain data that describes the packing. */
+typedef void (*tern_unpack_fn)(const void *how, void *original, const void *packed);
+
 typedef struct tern_blob {
-    void *data;
+    void *data; /* NULL once it is shelved. */
     size_t bytes;
     uint64_t serial; /* No two blobs of a process share one. */
+    /* A source graph holds it, and only the planner reads it. Only such a blob is shelved. */
+    bool is_planners;
     /* Private. */
+    atomic_bool is_shelved;
+    struct tern_shelf *shelf;
     atomic_int references;
     struct tern_blob *parent;
 } tern_blob;
@@ -24,6 +31,20 @@ tern_blob *tern_blob_slice(tern_blob *parent, size_t offset, size_t bytes);
 
 tern_blob *tern_blob_retain(tern_blob *blob);
 void tern_blob_release(tern_blob *blob);
+
+/* A weight that can be rebuilt from its packed copy need not be kept beside it. These are for the
+ * planner, of which one runs at a time. */
+
+/* Remembers such a copy, and retains it. Does nothing if `blob` cannot be shelved. */
+TERN_MUST_USE tern_status tern_blob_offer_shelf(tern_blob *blob, tern_blob *packed,
+                                                tern_unpack_fn unpack, const void *how,
+                                                size_t how_bytes, tern_error *err);
+/* Releases the blob, and frees its data if it has a shelf and only the source graph is left. */
+void tern_blob_release_to_shelf(tern_blob *blob);
+/* A new blob with the data of a shelved one, or NULL when out of memory. */
+tern_blob *tern_blob_unshelve(const tern_blob *blob);
+/* Thread-safe. */
+size_t tern_blob_held_bytes(const tern_blob *blob);
 
 /* Reads a whole file. A longer one than `max_bytes` fails with TERN_LIMIT. The message gives the
  * cause alone; the caller adds the path. */

@@ -66,6 +66,14 @@ tern_status tern_value_data(tern_value *constant, const void **data, tern_error 
             return tern_fail(err, TERN_FAILED, "tensor '%s' has no data", constant->name);
         TERN_TRY(compute(constant->producer, err));
     }
+    if (!constant->blob->data) {
+        tern_blob *rebuilt = tern_blob_unshelve(constant->blob);
+
+        if (!rebuilt)
+            return tern_no_memory(err);
+        tern_blob_release(constant->blob);
+        constant->blob = rebuilt;
+    }
     *data = constant->blob->data;
     return TERN_OK;
 }

@@ -129,6 +129,16 @@ static tern_status fail_unwritten(const tern_value *value, tern_error *err)
     return TERN_BAD_MODEL;
 }
 
+/* Outputs and the inputs of control flow are read while the model runs. */
+static bool is_read_by_runs(const tern_value *value)
+{
+    for (const tern_use *use = value->uses; use; use = use->next) {
+        if (use->node->op->interpret)
+            return true;
+    }
+    return value->is_output;
+}
+
 /* Checks that each value has exactly one source, and notes where it is last read. */
 static tern_status check_values(tern_graph *graph, tern_error *err)
 {
@@ -153,6 +163,8 @@ static tern_status check_values(tern_graph *graph, tern_error *err)
         } else if (!written) {
             return fail_unwritten(value, err);
         }
+        if (value->blob)
+            value->blob->is_planners = !is_read_by_runs(value);
         value->last_read = value->is_output ? INT_MAX : -1;
         for (const tern_use *use = value->uses; use; use = use->next) {
             if (use->node->position > value->last_read)

@@ -74,9 +74,31 @@ tern_value *tern_emit_broadcast(tern_builder *b, tern_value *x, int rank, const 
     return to_shape(b, &tern_op_broadcast, x, &shape);
 }
 
+/* Whether `perm` is a permutation that moves only axes of size 1. If so, `dims` is the new shape.
+ */
+static bool keeps_order(const tern_type *type, const int32_t *perm, int64_t *dims)
+{
+    unsigned seen = 0;
+    int last = -1;
+
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (perm[axis] < 0 || perm[axis] >= type->rank || seen & 1U << perm[axis])
+            return false;
+        seen |= 1U << perm[axis];
+        dims[axis] = type->dims[perm[axis]];
+        if (dims[axis] == 1)
+            continue;
+        if (perm[axis] < last)
+            return false;
+        last = perm[axis];
+    }
+    return true;
+}
+
 tern_value *tern_emit_transpose(tern_builder *b, tern_value *x, const int32_t *perm)
 {
     tern_transpose_attrs attrs = {0};
+    int64_t dims[TERN_MAX_RANK];
     bool moves = false;
 
     if (!tern_emit_can_use(b, x))
@@ -85,7 +107,12 @@ tern_value *tern_emit_transpose(tern_builder *b, tern_value *x, const int32_t *p
         attrs.perm[axis] = perm[axis];
         moves |= perm[axis] != axis;
     }
-    return moves ? tern_emit(b, &tern_op_transpose, &attrs, 1, &x) : x;
+    if (!moves)
+        return x;
+    /* So the weights of a 1x1 convolution need no copy. */
+    if (x->is_constant && !tern_type_is_quantised(&x->type) && keeps_order(&x->type, perm, dims))
+        return tern_emit_reshape(b, x, x->type.rank, dims);
+    return tern_emit(b, &tern_op_transpose, &attrs, 1, &x);
 }
 
 tern_value *tern_emit_slice(tern_builder *b, tern_value *x, const tern_slice_attrs *slice)

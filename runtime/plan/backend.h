@@ -138,7 +138,20 @@ TERN_MUST_USE tern_status tern_step_weights(tern_compiler *compiler, tern_key ke
                                             tern_status (*fill)(void *user, void *packed,
                                                                 tern_error *err),
                                             void *user, const void **packed, tern_error *err);
-/* The same for a device with a factory: `fill` writes host memory, which is then uploaded. */
+/* How to get a constant back from its packed form, to the bit. `how` is copied. */
+typedef struct {
+    tern_value *constant;
+    tern_unpack_fn unpack;
+    const void *how;
+    size_t how_bytes;
+} tern_unpacking;
+
+/* Optional, after tern_step_weights with the same key and size: lets the network free the original.
+ */
+TERN_MUST_USE tern_status tern_step_can_unpack(tern_compiler *compiler, tern_key key, size_t bytes,
+                                               const tern_unpacking *unpacking, tern_error *err);
+/* As tern_step_weights, for a device with a factory: `fill` writes host memory, which is then
+ * uploaded. */
 TERN_MUST_USE tern_status tern_step_device_weights(tern_compiler *compiler, tern_key key,
                                                    size_t bytes,
                                                    tern_status (*fill)(void *user, void *packed,

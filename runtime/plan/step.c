@@ -173,6 +173,25 @@ tern_status tern_step_weights(tern_compiler *compiler, tern_key key, size_t byte
     return TERN_OK;
 }
 
+tern_status tern_step_can_unpack(tern_compiler *compiler, tern_key key, size_t bytes,
+                                 const tern_unpacking *unpacking, tern_error *err)
+{
+    tern_weights *weights = &compiler->plan->planner->weights;
+    const tern_value *original = unpacking->constant;
+
+    while (original->producer && original->producer->op->flags & TERN_OP_VIEW)
+        original = original->producer->inputs[0];
+    /* A recipe's result is not kept in any case, and neither is anything of an only plan. */
+    if (original->producer || !original->blob || compiler->plan->is_only)
+        return TERN_OK;
+
+    tern_weight *weight = tern_weights_find(weights, key, bytes, NULL);
+    const tern_status status = tern_blob_offer_shelf(
+        original->blob, weight->blob, unpacking->unpack, unpacking->how, unpacking->how_bytes, err);
+    tern_weights_release(weights, weight);
+    return status;
+}
+
 tern_status tern_step_device_weights(tern_compiler *compiler, tern_key key, size_t bytes,
                                      tern_status (*fill)(void *user, void *packed, tern_error *err),
                                      void *user, void **memory, tern_error *err)

@@ -188,54 +188,81 @@ static tern_status fill_packing(void *user, void *packed, tern_error *err)
     return job->packing->pack(job->packing->context, packed, data) ? TERN_OK : tern_no_memory(err);
 }
 
+static tern_key key_of(const tern_f32_layer *layer, const tern_f32_packing *packing)
+{
+    const tern_value *weights = layer->node->inputs[TERN_F32_NODE_WEIGHTS];
+    const int64_t facts[] = {packing->variant, layer->groups, layer->transposed};
+
+    return tern_key_add_bytes(tern_key_add_text(weights->key, packing->name), facts, sizeof facts);
+}
+
 tern_status tern_f32_layer_pack(const tern_f32_layer *layer, tern_compiler *compiler,
                                 const tern_f32_packing *packing, const float **packed,
                                 tern_error *err)
 {
     packing_job job = {layer->node->inputs[TERN_F32_NODE_WEIGHTS], packing};
-    const int64_t facts[] = {packing->variant, layer->groups, layer->transposed};
-    tern_key key = tern_key_add_text(job.weights->key, packing->name);
+    const size_t bytes = (size_t)packing->floats * sizeof(float);
     const void *memory = NULL;
 
-    key = tern_key_add_bytes(key, facts, sizeof facts);
-    TERN_TRY(tern_step_weights(compiler, key, (size_t)packing->floats * sizeof(float), fill_packing,
-                               &job, &memory, err));
+    TERN_TRY(tern_step_weights(compiler, key_of(layer, packing), bytes, fill_packing, &job, &memory,
+                               err));
     *packed = memory;
     return TERN_OK;
 }
 
 typedef struct {
-    const tern_f32_layer *layer;
-    const tern_f32_matrix *matrix;
+    tern_f32_matrix matrix;
+    int64_t groups;
+    bool transposed;
 } matrices;
 
 static bool pack_matrices(const void *context, float *to, const float *weights)
 {
-    const tern_f32_layer *layer = ((const matrices *)context)->layer;
-    const tern_f32_matrix *matrix = ((const matrices *)context)->matrix;
+    const matrices *how = context;
+    const tern_f32_matrix *matrix = &how->matrix;
 
-    for (int64_t group = 0; group < layer->groups; group++)
+    for (int64_t group = 0; group < how->groups; group++)
         tern_f32_matrix_pack(matrix, to + group * tern_f32_matrix_floats(matrix),
                              weights + group * matrix->depth * matrix->columns,
-                             layer->transposed ? matrix->depth : matrix->columns,
-                             layer->transposed);
+                             how->transposed ? matrix->depth : matrix->columns, how->transposed);
     return true;
+}
+
+static void unpack_matrices(const void *context, void *weights, const void *packed)
+{
+    const matrices *how = context;
+    const tern_f32_matrix *matrix = &how->matrix;
+
+    for (int64_t group = 0; group < how->groups; group++)
+        tern_f32_matrix_unpack(matrix, (float *)weights + group * matrix->depth * matrix->columns,
+                               (const float *)packed + group * tern_f32_matrix_floats(matrix),
+                               how->transposed);
 }
 
 tern_status tern_f32_layer_pack_matrices(const tern_f32_layer *layer, tern_compiler *compiler,
                                          const tern_f32_matrix *matrix, const float **packed,
                                          tern_error *err)
 {
-    const matrices context = {layer, matrix};
+    const matrices how = {*matrix, layer->groups, layer->transposed};
     const tern_f32_packing packing = {
         .name = matrix->reduced ? matrix->reduced->name : "f32 matrices",
         .variant = matrix->dots ? 0 : matrix->kernels->lanes,
         .floats = layer->groups * tern_f32_matrix_floats(matrix),
         .pack = pack_matrices,
-        .context = &context,
+        .context = &how,
+    };
+    const tern_unpacking unpacking = {
+        .constant = layer->node->inputs[TERN_F32_NODE_WEIGHTS],
+        .unpack = unpack_matrices,
+        .how = &how,
+        .how_bytes = sizeof how,
     };
 
-    return tern_f32_layer_pack(layer, compiler, &packing, packed, err);
+    TERN_TRY(tern_f32_layer_pack(layer, compiler, &packing, packed, err));
+    if (matrix->reduced)
+        return TERN_OK;
+    return tern_step_can_unpack(compiler, key_of(layer, &packing),
+                                (size_t)packing.floats * sizeof(float), &unpacking, err);
 }
 
 void tern_f32_step_operands(tern_compiler *compiler, tern_value *input, const tern_f32_layer *last,

@@ -117,6 +117,15 @@ static void pack_reduced(const tern_f32_matrix *matrix, uint16_t *to, const floa
     }
 }
 
+/* Of the panel that starts at `column`. */
+static int64_t panel_width(const tern_f32_matrix *matrix, int64_t column)
+{
+    const tern_f32_kernels *kernels = matrix->kernels;
+    const int64_t vectors_left = tern_ceil_div(matrix->columns - column, kernels->lanes);
+
+    return kernels->lanes * tern_f32_panel_vectors(vectors_left, kernels->panel_vectors);
+}
+
 void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float *from,
                           int64_t pitch, bool transposed)
 {
@@ -135,11 +144,8 @@ void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float 
         return;
     }
     for (int64_t column = 0; column < matrix->columns;) {
-        const int64_t left = matrix->columns - column;
-        const int64_t width =
-            kernels->lanes *
-            tern_f32_panel_vectors(tern_ceil_div(left, kernels->lanes), kernels->panel_vectors);
-        const int64_t used = tern_min(width, left);
+        const int64_t width = panel_width(matrix, column);
+        const int64_t used = tern_min(width, matrix->columns - column);
         float *panel = to + column * depth;
 
         if (used < width)
@@ -148,6 +154,26 @@ void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float 
             kernels->transpose(panel, width, from + column * pitch, pitch, used, depth);
         else
             kernels->scale(panel, width, from + column, pitch, NULL, depth, used);
+        column += width;
+    }
+}
+
+void tern_f32_matrix_unpack(const tern_f32_matrix *matrix, float *to, const float *packed,
+                            bool transposed)
+{
+    const tern_f32_kernels *kernels = matrix->kernels;
+    const int64_t depth = matrix->depth;
+
+    for (int64_t column = 0; column < matrix->columns;) {
+        /* A column for dots is a panel of its own. */
+        const int64_t width = matrix->dots ? 1 : panel_width(matrix, column);
+        const int64_t used = tern_min(width, matrix->columns - column);
+        const float *panel = packed + column * depth;
+
+        if (transposed)
+            kernels->transpose(to + column * depth, depth, panel, width, depth, used);
+        else
+            kernels->scale(to + column, matrix->columns, panel, width, NULL, depth, used);
         column += width;
     }
 }

@@ -53,6 +53,9 @@ int64_t tern_f32_matrix_floats(const tern_f32_matrix *matrix);
 /* `from` is [depth][columns] or, if `transposed`, [columns][depth]. */
 void tern_f32_matrix_pack(const tern_f32_matrix *matrix, float *to, const float *from,
                           int64_t pitch, bool transposed);
+/* The reverse, to a dense matrix. Not for reduced precision. */
+void tern_f32_matrix_unpack(const tern_f32_matrix *matrix, float *to, const float *packed,
+                            bool transposed);
 
 /* The columns can be cut into at most this many parts, and these are the cuts. */
 int64_t tern_f32_matrix_panels(const tern_f32_matrix *matrix);

@@ -1,0 +1,67 @@
+"""A model with open dimensions keeps one copy of a weight, and rebuilds the original on demand."""
+
+import json
+
+import numpy as np
+import pytest
+from e2e.models import FLOAT, build
+from onnx import TensorProto, helper
+from support import run_model, tern
+
+pytestmark = [pytest.mark.sanitized, pytest.mark.emulated]
+
+# The operator, its attributes, and the shapes of its input and weights.
+LAYERS = {
+    "panels": ("MatMul", {}, (2, 70), (70, 83)),
+    "transposed": ("Gemm", {"transB": 1}, (2, 70), (83, 70)),
+    "dots": ("MatMul", {}, (2, 1100), (1100, 2)),
+    "transposed dots": ("Gemm", {"transB": 1}, (2, 1100), (2, 1100)),
+    "groups": ("Conv", {"group": 3}, (2, 120, 3, 3), (111, 40, 1, 1)),
+}
+
+
+def write(path, layer, more_nodes=(), more_outputs=()):
+    kind, attributes, shape, weight_shape = LAYERS[layer]
+    random = np.random.default_rng(0)
+    weights = random.standard_normal(weight_shape, np.float32)
+    nodes = [helper.make_node(kind, ["x", "w"], ["y"], **attributes), *more_nodes]
+    outputs = dict.fromkeys(["y", *more_outputs], (FLOAT, None))
+    path.write_bytes(build(nodes, {"x": (FLOAT, ("n", *shape[1:]))}, outputs, {"w": weights}))
+    return random.standard_normal(shape, np.float32), weights
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_one_copy_is_kept(tmp_path, layer):
+    _, weights = write(tmp_path / "model.onnx", layer)
+    result = tern("bench", tmp_path / "model.onnx", "--json", "--runs=1")
+    assert json.loads(result.stdout)["weight_bytes"] < 1.5 * weights.nbytes
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_later_plan_gets_the_original(tmp_path, layer):
+    later = [
+        helper.make_node("NonZero", ["x"], ["found"]),
+        helper.make_node("Size", ["found"], ["size"]),
+        helper.make_node("Cast", ["size"], ["factor"], to=FLOAT),
+        helper.make_node("Mul", ["w", "factor"], ["scaled"]),
+    ]
+    x, weights = write(tmp_path / "model.onnx", layer, later, ["scaled"])
+    _, scaled = run_model(tmp_path / "model.onnx", [x])
+    np.testing.assert_array_equal(scaled, weights * np.float32(x.size * x.ndim))
+
+
+def test_a_weight_that_is_an_output_stays(tmp_path):
+    x, weights = write(tmp_path / "model.onnx", "panels", more_outputs=["w"])
+    np.testing.assert_array_equal(run_model(tmp_path / "model.onnx", [x])[1], weights)
+
+
+def test_a_weight_that_a_branch_reads_stays(tmp_path):
+    result = [helper.make_tensor_value_info("out", FLOAT, None)]
+    branch = helper.make_graph([helper.make_node("Neg", ["w"], ["out"])], "branch", [], result)
+    choice = [
+        helper.make_node("ReduceMax", ["y"], ["most"], keepdims=0),
+        helper.make_node("Cast", ["most"], ["flag"], to=TensorProto.BOOL),
+        helper.make_node("If", ["flag"], ["negated"], then_branch=branch, else_branch=branch),
+    ]
+    x, weights = write(tmp_path / "model.onnx", "panels", choice, ["negated"])
+    np.testing.assert_array_equal(run_model(tmp_path / "model.onnx", [x])[1], -weights)
