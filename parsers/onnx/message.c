@@ -1,5 +1,8 @@
 #include "parsers/onnx/message.h"
 
+#include <sys/mman.h>
+
+#include "parsers/onnx/wire.h"
 #include "runtime/base/numbers.h"
 
 enum {
@@ -9,6 +12,9 @@ enum {
     /* Real files without weights grow about 15 times as they are decoded. */
     MAX_GROWTH = 64,
     SPARE_BYTES = 1 << 20,
+    HUGE_PAGE_BYTES = 2 << 20,
+    GRAPH_FIELD = 7,
+    INITIALIZER_FIELD = 5,
 };
 
 typedef struct tern_onnx_array {
@@ -85,6 +91,75 @@ bool tern_onnx_is_binary(const void *data, size_t bytes)
     return bytes >= 2 && start[0] == 0x08 && start[1] >= 2 && start[1] < 64;
 }
 
+static void *unpack(decoder *d, const ProtobufCMessageDescriptor *kind, tern_wire_span span)
+{
+    ProtobufCAllocator allocator = {allocate, deallocate, d};
+
+    return protobuf_c_message_unpack(kind, &allocator, tern_wire_bytes(span), span.start);
+}
+
+/* Gives the whole huge pages of a span back to the system, and returns where they end. */
+static const uint8_t *discard(tern_wire_span span)
+{
+    const size_t skipped = -(uintptr_t)span.start % HUGE_PAGE_BYTES;
+
+    if (tern_wire_bytes(span) < skipped + HUGE_PAGE_BYTES)
+        return span.start;
+
+    const size_t bytes = (tern_wire_bytes(span) - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    madvise((void *)(span.start + skipped), bytes, MADV_DONTNEED);
+    return span.start + skipped + bytes;
+}
+
+static bool unpack_initializers(decoder *d, tern_wire_span rest, size_t count,
+                                tern_onnx_graph_proto *graph)
+{
+    const uint8_t *kept = rest.start;
+    tern_wire_field field;
+
+    graph->initializer = allocate(d, count * sizeof *graph->initializer);
+    if (!graph->initializer)
+        return false;
+    while (tern_wire_take_field(&rest, &field)) {
+        if (field.number != INITIALIZER_FIELD)
+            continue;
+
+        tern_onnx_tensor_proto *tensor = unpack(d, &tern__onnx__tensor__descriptor, field.value);
+        if (!tensor)
+            return false;
+        graph->initializer[graph->n_initializer++] = tensor;
+        kept = discard((tern_wire_span){kept, field.whole.end});
+    }
+    return true;
+}
+
+/* Weights are decoded last and one by one, so that the file shrinks as their copies grow. */
+static tern_onnx_model_proto *unpack_model(decoder *d, tern_wire_span file)
+{
+    tern_wire_tally graphs;
+    tern_wire_tally weights;
+
+    if (!tern_wire_count(file, GRAPH_FIELD, &graphs) || graphs.count != 1 ||
+        !tern_wire_count(graphs.last, INITIALIZER_FIELD, &weights) ||
+        weights.bytes <= tern_wire_bytes(file) / 2)
+        return unpack(d, &tern__onnx__model__descriptor, file);
+
+    uint8_t *room = allocate(d, tern_wire_bytes(file) - weights.bytes);
+    if (!room)
+        return NULL;
+
+    tern_onnx_model_proto *model =
+        unpack(d, &tern__onnx__model__descriptor, tern_wire_copy_others(file, GRAPH_FIELD, room));
+    if (model)
+        model->graph = unpack(d, &tern__onnx__graph__descriptor,
+                              tern_wire_copy_others(graphs.last, INITIALIZER_FIELD, room));
+    deallocate(d, room);
+    if (!model || !model->graph ||
+        !unpack_initializers(d, graphs.last, weights.count, model->graph))
+        return NULL;
+    return model;
+}
+
 tern_status tern_onnx_decode_binary(tern_onnx_message *message, const tern_blob *file,
                                     int64_t max_bytes, tern_error *err)
 {
@@ -95,9 +170,9 @@ tern_status tern_onnx_decode_binary(tern_onnx_message *message, const tern_blob 
         .stack_start = (uintptr_t)__builtin_frame_address(0),
         .err = err,
     };
-    ProtobufCAllocator allocator = {allocate, deallocate, &d};
+    const uint8_t *bytes = file->data;
 
-    message->model = tern__onnx__model__unpack(&allocator, file->bytes, file->data);
+    message->model = unpack_model(&d, (tern_wire_span){bytes, bytes + file->bytes});
     if (d.status == TERN_OK && !message->model)
         return tern_fail(err, TERN_BAD_MODEL,
                          "starts like an ONNX model, but is truncated or damaged (%zu bytes)",

@@ -45,7 +45,7 @@ TERN_MUST_USE tern_status tern_model_finish(tern_model *model, tern_error *err);
 void tern_model_deinit(tern_model *model);
 
 typedef struct {
-    tern_blob *file;    /* Aligned to TERN_ALIGNMENT. Constants may be slices of it. */
+    tern_blob *file;    /* Aligned to TERN_ALIGNMENT. A parser may slice it, or use it up. */
     const char *folder; /* Where external data may come from; NULL for a model in memory. */
     const tern_options *options;
 } tern_parser_input;

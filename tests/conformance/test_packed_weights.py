@@ -1,4 +1,4 @@
-"""A model with open dimensions keeps one copy of a weight, and rebuilds the original on demand."""
+"""An ONNX model keeps one copy of a weight, and rebuilds the original on demand."""
 
 import json
 
@@ -65,3 +65,12 @@ def test_a_weight_that_a_branch_reads_stays(tmp_path):
     ]
     x, weights = write(tmp_path / "model.onnx", "panels", choice, ["negated"])
     np.testing.assert_array_equal(run_model(tmp_path / "model.onnx", [x])[1], -weights)
+
+
+def test_weights_outlast_the_file_that_shrinks_as_they_are_read():
+    random = np.random.default_rng(0)
+    weights = {name: random.standard_normal(900_001, np.float32) for name in "abc"}
+    nodes = [helper.make_node("Add", ["x", name], [f"y{name}"]) for name in weights]
+    outputs = {f"y{name}": (FLOAT, None) for name in weights}
+    model = build(nodes, {"x": (FLOAT, (1,))}, outputs, weights)
+    np.testing.assert_array_equal(run_model(model, [np.zeros(1, np.float32)]), [*weights.values()])
