@@ -27,10 +27,8 @@ TERN_INLINE bool tile_variant(const tern_q_multiplication *job)
 
 TERN_INLINE vshorts even_bytes(vint v)
 {
+#if defined(TERN_LEVEL_AVX2)
     /* One multiplication by (1, 0) does for two shifts, whose pipes a single row would wait for. */
-#if defined(TERN_LEVEL_AVX512)
-    return (vshorts)_mm512_maddubs_epi16(_mm512_set1_epi16(1), (__m512i)v);
-#elif defined(TERN_LEVEL_AVX2)
     return (vshorts)_mm256_maddubs_epi16(_mm256_set1_epi16(1), (__m256i)v);
 #else
     return (vshorts)((vushorts)v << 8) >> 8;
