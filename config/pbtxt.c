@@ -112,6 +112,7 @@ tern_status tern_pbtxt_policy(const tern_text_field *field, tern_version_policy 
     }
     TERN_TRY(tern_pbtxt_check(choice, (const char *[]){"num_versions", NULL}, err));
     TERN_TRY(tern_pbtxt_count(choice->fields, &out->latest, err));
-    out->latest += out->latest == 0;
+    if (out->latest == 0)
+        out->latest = 1;
     return TERN_OK;
 }

@@ -167,7 +167,10 @@ static tern_status read_region_member(void *user, tern_json *json, const char *k
     TERN_TRY(tern_json_integer(json, &value, err));
     if (value < 0)
         return tern_fail(err, TERN_INVALID, "'%s' is negative", key);
-    *(is_offset ? &region->offset : &region->byte_size) = (uint64_t)value;
+    if (is_offset)
+        region->offset = (uint64_t)value;
+    else
+        region->byte_size = (uint64_t)value;
     return TERN_OK;
 }
 

@@ -21,7 +21,9 @@ static int depth_axis(const tern_node *node, int input)
 
 static int kept_axis(const tern_node *node, int input)
 {
-    return 2 * tern_input_type(node, input)->rank - 3 - depth_axis(node, input);
+    const int last = tern_input_type(node, input)->rank - 1;
+
+    return depth_axis(node, input) == last ? last - 1 : last;
 }
 
 static int64_t depth_of(const tern_node *node)

@@ -215,6 +215,13 @@ static tern_status run(const void *params, const tern_frame *frame, tern_error *
     return TERN_OK;
 }
 
+static const char *name_of(const tern_q_product *product)
+{
+    if (!product->offsets)
+        return "conv_q8_pointwise";
+    return product->feed == TERN_Q_GATHER ? "conv_q8_gathered" : "conv_q8_indirect";
+}
+
 static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_node *node,
                            tern_error *err)
 {
@@ -242,11 +249,8 @@ static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_no
     step->input = tern_step_read(compiler, node->inputs[0], step->conv.input_flags);
     step->ending = tern_q_ending_claim(compiler, node, &attrs->result, attrs->activation);
     tern_step_set_scratch(compiler, step->conv.scratch_bytes);
-    return tern_q_step_set(compiler,
-                           !product->offsets                ? "conv_q8_pointwise"
-                           : product->feed == TERN_Q_GATHER ? "conv_q8_gathered"
-                                                            : "conv_q8_indirect",
-                           product->layout.kernels->level, run, step, err);
+    return tern_q_step_set(compiler, name_of(product), product->layout.kernels->level, run, step,
+                           err);
 }
 
 const tern_cpu_family tern_q_conv = {supports, compile};

@@ -117,7 +117,7 @@ static tern_value *partner_in(const tern_node *node, tern_binary_kind kind, cons
         ((const tern_binary_attrs *)node->attrs)->kind != kind ||
         !tern_type_same_shape(&node->outputs[0]->type, &value->type))
         return NULL;
-    return node->inputs[node->inputs[0] == value];
+    return node->inputs[0] == value ? node->inputs[1] : node->inputs[0];
 }
 
 static void claim(chain *c, tern_node *node)

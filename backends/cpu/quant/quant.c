@@ -111,7 +111,7 @@ static tern_value *added_to(const tern_node *follower, const tern_value *value)
         return NULL;
 
     const tern_binary_attrs *attrs = follower->attrs;
-    tern_value *other = follower->inputs[follower->inputs[0] == value];
+    tern_value *other = follower->inputs[0] == value ? follower->inputs[1] : follower->inputs[0];
     const bool fits = attrs->kind == TERN_BINARY_ADD &&
                       tern_q_is_plainly_quantised(&follower->outputs[0]->type) &&
                       tern_q_is_plainly_quantised(&other->type) &&

@@ -55,8 +55,12 @@ static bool find_reduced_run(const tern_node *node, tern_around *shape)
     for (int axis = 0; axis < type->rank; axis++) {
         if (type->dims[axis] == 1)
             continue;
-        if (!(attrs->axes >> axis & 1))
-            *(shape->length == 1 ? &shape->outer : &shape->inner) *= type->dims[axis];
+
+        const bool stays = !(attrs->axes >> axis & 1);
+        if (stays && shape->length == 1)
+            shape->outer *= type->dims[axis];
+        else if (stays)
+            shape->inner *= type->dims[axis];
         else if (shape->inner == 1)
             shape->length *= type->dims[axis];
         else
