@@ -4,6 +4,7 @@
 
 #include "runtime/base/numbers.h"
 #include "runtime/exec/fairness.h"
+#include "runtime/graph/work.h"
 
 /* A run keeps its thread at least this long, so that short ones never pay for a pause. */
 enum {
@@ -96,8 +97,12 @@ static tern_status run_kernel(tern_run_context *run, const tern_step *step, tern
         .pool = run->pool,
         .queue = workspace->devices[step->space].queue,
     };
-    const tern_status status = step->run(step->params, &frame, err);
 
+    tern_work_begin(run->deadline_ns);
+
+    tern_status status = step->run(step->params, &frame, err);
+    if (tern_work_end())
+        status = tern_run_check(run, err);
     if (status != TERN_OK)
         tern_node_blame(step->nodes[0], err);
     return status;

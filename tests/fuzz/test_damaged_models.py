@@ -72,3 +72,25 @@ def test_a_node_that_could_never_finish_is_refused(backends, source):
     flags = ["--backends", backends, "--threads", "1", "--max-run-ms", "2000"]
     with pytest.raises(RefusedError, match=r"MaxPool.*cannot be done in 2000 ms \(max-run-ms\)"):
         run_model(text_model(graph), [X], *flags)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("operator", "shape", "extra", "inputs"),
+    [
+        ("Conv", [1, 1, 300, 300], 'attribute { name: "pads" ints: [150, 150, 150, 150] }', 2),
+        ("MaxPool", [1, 1, 600, 600], 'attribute { name: "kernel_shape" ints: [300, 300] }', 1),
+        ("MatMul", [1, 1, 2200, 2200], "", 2),
+    ],
+)
+def test_a_long_plain_operator_gives_up_at_the_limit(operator, shape, extra, inputs):
+    """Each would take seconds. Between steps, the refusal would name no node."""
+    graph = (
+        f'initializer {{ name: "shape" data_type: INT64 dims: 4 int64_data: {shape} }}'
+        + node("ReduceMax", output="one")
+        + node("Expand", inputs='"one", "shape"', output="image")
+        + node(operator, extra, ", ".join(['"image"'] * inputs))
+    )
+    flags = ["--backends", "ref", "--max-run-ms", "1000"]
+    with pytest.raises(RefusedError, match=rf"{operator}.*took more than 1000 ms \(max-run-ms\)"):
+        run_model(text_model(graph), [X], *flags)
