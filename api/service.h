@@ -79,7 +79,8 @@ TERN_MUST_USE tern_status tern_service_find(tern_service *service, const tern_mo
                                             tern_servable **out, tern_error *err);
 void tern_service_release(tern_service *service, tern_servable *servable);
 
-/* Calls `done` later, on the loop, once. For tern_service_wake and model control. */
+/* Called once, on the loop: later, or at once if there is no memory for waiting. For
+ * tern_service_wake and model control. */
 typedef void (*tern_service_done)(void *user, tern_status status, const tern_error *err);
 /* After TERN_BUSY from tern_service_find: if the model is loaded on first use, starts or joins its
  * loading and returns true; find it again when `done` is called. Otherwise returns false. */

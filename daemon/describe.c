@@ -1,8 +1,6 @@
 #include "daemon/describe.h"
 
 #include <errno.h>
-#include <string.h>
-
 #include <stdlib.h>
 #include <string.h>
 

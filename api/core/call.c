@@ -8,6 +8,13 @@
 
 #define HEALTH_BODY_BYTES 900
 
+/* A completion that came while the handler was still using the call's memory. */
+typedef struct tern_early_end {
+    bool has_come;
+    tern_status status;
+    tern_error error;
+} early_end;
+
 void *tern_call_create(tern_api *api, size_t bytes)
 {
     tern_call *call = calloc(1, bytes);
@@ -73,6 +80,12 @@ void tern_call_complete(void *user, tern_status status, const tern_error *err)
     tern_call *call = user;
     tern_error reply_error;
 
+    if (call->early_end) {
+        call->early_end->has_come = true;
+        call->early_end->status = status;
+        tern_error_set(&call->early_end->error, "%s", status == TERN_OK ? "" : err->text);
+        return;
+    }
     if (status == TERN_OK) {
         status = tern_buffer_check(&call->reply, &reply_error);
         err = &reply_error;
@@ -93,6 +106,7 @@ void tern_call_complete(void *user, tern_status status, const tern_error *err)
 static void run_handler(void *user, tern_status status, const tern_error *cause)
 {
     tern_call *call = user;
+    early_end early;
     tern_error err;
 
     if (status != TERN_OK || !call->answer) {
@@ -101,8 +115,13 @@ static void run_handler(void *user, tern_status status, const tern_error *cause)
     }
     call->has_woken = call->sleeping_model != NULL;
     call->sleeping_model = NULL;
+    early.has_come = false;
+    call->early_end = &early;
     status = call->handler(call, &err);
-    if (!call->deferred && !tern_call_is_waking(call))
+    call->early_end = NULL;
+    if (early.has_come)
+        tern_call_complete(call, early.status, &early.error);
+    else if (!call->deferred && !tern_call_is_waking(call))
         tern_call_complete(call, status, &err);
 }
 

@@ -42,6 +42,7 @@ struct tern_call {
     const char *sleeping_model;
     bool has_woken;
     bool deferred;
+    struct tern_early_end *early_end; /* While the handler runs. */
     int references;
 };
 
@@ -61,7 +62,8 @@ void tern_call_release(tern_call *call);
 
 /* For handlers. After defer, the handler returns TERN_OK and calls complete later. */
 void tern_call_defer(tern_call *call);
-/* A tern_service_done, whose `user` is the call. */
+/* A tern_service_done, whose `user` is the call. From inside the handler, it takes effect when that
+ * returns. */
 void tern_call_complete(void *user, tern_status status, const tern_error *err);
 /* Answers a deferred call ahead of its completion. */
 void tern_call_answer(tern_call *call, tern_outcome outcome, const tern_error *err);

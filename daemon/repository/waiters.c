@@ -67,7 +67,8 @@ void tern_waiters_refuse(tern_repository *repository, tern_status status, const 
 void tern_waiters_fail_loads(tern_repository *repository, tern_status status, const tern_error *err)
 {
     for (waiter *each = repository->waiters; each; each = each->next) {
-        if (each->wait == TERN_WAIT_LOAD && each->status == TERN_OK && !each->acted)
+        if (each->wait == TERN_WAIT_LOAD && each->status == TERN_OK && !each->acted &&
+            each->scan <= repository->scans_begun)
             each->status = tern_fail(&each->error, status, "%s", err->text);
     }
 }
