@@ -24,11 +24,30 @@ typedef struct {
 static controls before_start;
 static controls *shared = &before_start;
 
-/* Declares `next`, the function that this one stands in front of. */
-#define FIND_NEXT(name)                                                                            \
-    static __typeof__(name) *next;                                                                 \
-    if (!next)                                                                                     \
-    next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
+/* The functions that these stand in front of. */
+static __typeof__(malloc) *next_malloc;
+static __typeof__(calloc) *next_calloc;
+static __typeof__(realloc) *next_realloc;
+static __typeof__(aligned_alloc) *next_aligned_alloc;
+static __typeof__(posix_memalign) *next_posix_memalign;
+static __typeof__(free) *next_free;
+static __typeof__(mmap64) *next_mmap64;
+static __typeof__(munmap) *next_munmap;
+
+/* All at once, since a later dlsym may free what an earlier one allocated. */
+static void find_next(void)
+{
+    if (next_munmap)
+        return;
+    next_malloc = dlsym(RTLD_NEXT, "malloc");
+    next_calloc = dlsym(RTLD_NEXT, "calloc");
+    next_realloc = dlsym(RTLD_NEXT, "realloc");
+    next_aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc");
+    next_posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
+    next_free = dlsym(RTLD_NEXT, "free");
+    next_mmap64 = dlsym(RTLD_NEXT, "mmap64");
+    next_munmap = dlsym(RTLD_NEXT, "munmap");
+}
 
 __attribute__((constructor)) static void start(void)
 {
@@ -60,59 +79,60 @@ static void *counted(void *memory)
 
 void *malloc(size_t bytes)
 {
-    FIND_NEXT(malloc);
-    return must_fail() ? NULL : counted(next(bytes));
+    find_next();
+    return must_fail() ? NULL : counted(next_malloc(bytes));
 }
 
 void *calloc(size_t count, size_t size)
 {
-    FIND_NEXT(calloc);
-    return must_fail() ? NULL : counted(next(count, size));
+    find_next();
+    return must_fail() ? NULL : counted(next_calloc(count, size));
 }
 
 void *realloc(void *memory, size_t bytes)
 {
-    FIND_NEXT(realloc);
+    find_next();
     if (must_fail())
         return NULL;
-    return memory ? next(memory, bytes) : counted(next(NULL, bytes));
+    return memory ? next_realloc(memory, bytes) : counted(next_realloc(NULL, bytes));
 }
 
 void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    FIND_NEXT(aligned_alloc);
-    return must_fail() ? NULL : counted(next(alignment, bytes));
+    find_next();
+    return must_fail() ? NULL : counted(next_aligned_alloc(alignment, bytes));
 }
 
 int posix_memalign(void **out, size_t alignment, size_t bytes)
 {
-    FIND_NEXT(posix_memalign);
+    find_next();
 
-    const int error = must_fail() ? ENOMEM : next(out, alignment, bytes);
+    const int error = must_fail() ? ENOMEM : next_posix_memalign(out, alignment, bytes);
     shared->held += error == 0;
     return error;
 }
 
 void free(void *memory)
 {
-    FIND_NEXT(free);
+    find_next();
     shared->held -= memory != NULL;
-    next(memory);
+    next_free(memory);
 }
 
 /* With 64-bit file offsets, this is what mmap is called. */
 void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off64_t offset)
 {
-    FIND_NEXT(mmap64);
+    find_next();
 
-    void *memory = must_fail() ? MAP_FAILED : next(address, bytes, protection, flags, fd, offset);
+    void *memory =
+        must_fail() ? MAP_FAILED : next_mmap64(address, bytes, protection, flags, fd, offset);
     shared->held += memory != MAP_FAILED;
     return memory;
 }
 
 int munmap(void *address, size_t bytes)
 {
-    FIND_NEXT(munmap);
+    find_next();
     shared->held--;
-    return next(address, bytes);
+    return next_munmap(address, bytes);
 }

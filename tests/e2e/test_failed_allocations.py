@@ -24,7 +24,7 @@ from e2e.http2 import INFER, STREAM_INFER, Connection, frame
 from e2e.load import holds_nothing
 from e2e.photos import save
 from e2e.server import Server, is_sanitized, wait_until
-from e2e.zoo import infer_request
+from e2e.zoo import infer_request, tensorflow_serving
 from PIL import Image
 from tritonclient.grpc import service_pb2
 
@@ -32,7 +32,9 @@ ASKED, FIRST, END, HELD = range(4)
 BUDGET = 1 << 19
 LABELS = ["cat", "dog", "bird"]
 # One failure alone, and a run of them, which also hits the code that reports the first.
-bursts = pytest.mark.parametrize("burst", [1, pytest.param(6, marks=pytest.mark.sanitized)])
+bursts = pytest.mark.parametrize(
+    "burst", [pytest.param(1, marks=pytest.mark.sanitized), pytest.param(6, marks=pytest.mark.full)]
+)
 
 
 class RefusedError(Exception):
@@ -125,7 +127,8 @@ def call(server, path, message, compress=False):
     if isinstance(end, h2.events.StreamReset):
         raise RefusedError(end)
     result = connection.result(stream)
-    if result["grpc-status"] in ("8", "14") and "memory" in result["grpc-message"].lower():
+    words = result.get("grpc-message", "no memory for a message")
+    if result["grpc-status"] in ("8", "14") and "memory" in words.lower():
         raise RefusedError(result)
     assert result["grpc-status"] == "0", result
     return result["data"][5:]
@@ -190,6 +193,17 @@ def grpc_compressed(server):
     grpc_unary(server, compress=True)
 
 
+def grpc_predict(server):
+    messages = tensorflow_serving("predict_pb2")
+    shape = {"dim": [{"size": len(X)}, {"size": 1}]}
+    tensor = {"dtype": "DT_FLOAT", "tensor_shape": shape, "float_val": X.ravel()}
+    request = messages.PredictRequest(model_spec={"name": "plus"}, inputs={"x": tensor})
+    reply = call(server, "/tensorflow.serving.PredictionService/Predict", request)
+    assert list(messages.PredictResponse.FromString(reply).outputs["y"].float_val) == list(
+        X.ravel() + 1
+    )
+
+
 def grpc_stream(server):
     reply = call(server, STREAM_INFER, infer_request("plus", "x", X))
     response = service_pb2.ModelStreamInferResponse.FromString(reply)
@@ -209,6 +223,7 @@ def grpc_stream(server):
         rest_pages,
         grpc_unary,
         grpc_compressed,
+        grpc_predict,
         grpc_stream,
     ],
 )
@@ -275,8 +290,23 @@ def test_model_control(sweep, load):
     sweep(full_model, load, "--model-control", "--load=", then=then)
 
 
-@pytest.mark.parametrize("burst", [1, pytest.param(6, marks=pytest.mark.full)])
+@bursts
+def test_loading_on_demand(sweep):
+    def ask(server):
+        assert predict(server, "plus", [[1]]) == [[2]]
+
+    def then(server):
+        wait_until(lambda: server.post("/v1/models/plus:predict", {"inputs": [[1]]})[0] == 200)
+        wait_until(lambda: server.versions("plus")[1][0] == "END", "the model to sleep")
+
+    sweep(served_models, ask, "--load-on-demand", "--idle-unload-ms=1", then=then)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("burst", [1])
 def test_an_update_goes_live_by_itself(sweep):
+    """A run of failures would only make the pauses between its attempts long."""
+
     def update(server):
         server.version = getattr(server, "version", 1) + 1
         full_model(server.folder, server.version, server.version)

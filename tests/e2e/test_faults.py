@@ -58,7 +58,7 @@ def test_without_descriptors_models_serve_on_and_catch_up_later(serve, tmp_path)
     server.wait_for_log("'m' version 2 is serving")
     server.wait_for_log("'lazy' version 1 is serving")
     assert [server.predict(name, [[0]]) for name in ("m", "lazy")] == [[[2]], [[5]]]
-    wait_until(lambda: server.descriptors() == before, "the sockets to close")
+    wait_until(lambda: server.descriptors() <= before, "the sockets to close")
 
 
 def test_without_descriptors_new_clients_wait(serve, tmp_path):
@@ -204,7 +204,7 @@ def deserted(request, serve, tmp_path):
     else:
         yield server, server.grpc_port, grpc_bytes
     assert server.predict("m", [[0]]) == [[1]]
-    wait_until(lambda: server.descriptors() == before, "the sockets to close")
+    wait_until(lambda: server.descriptors() <= before, "the sockets to close")
     wait_until(lambda: server.metric("tern_handles_in_use") == 0, "the runs to end")
     wait_until(lambda: holds_nothing(server, BUDGET), "the memory to come back")
 

@@ -270,7 +270,7 @@ def test_memory_of_all_requests_together(limited):
 @pytest.mark.parametrize("flags", [("--batching=off",), ("--max-batch-size", 8)])
 def test_outputs_count_as_memory(limited, flags):
     """Asking for the top class keeps the reply small, so that the output is what counts."""
-    server = limited("--max-inflight-bytes", "100M", *flags, wide=models.spread(1 << 18))
+    server = limited("--max-inflight-bytes", 100 << 16, *flags, wide=models.spread(1 << 14))
 
     def infer(rows):
         tensor = {"name": "x", "datatype": "FP32", "shape": [rows, 1], "data": [1] * rows}
@@ -278,9 +278,10 @@ def test_outputs_count_as_memory(limited, flags):
         return server.post("/v2/models/wide/infer", {"inputs": [tensor], "outputs": [wanted]})
 
     for _ in range(2):
-        assert infer(91 if "--max-batch-size" in flags else 99)[0] == 200
-        for rows in (101, 500):
+        assert infer(90 if "--max-batch-size" in flags else 98)[0] == 200
+        for rows in (101, 10_000):
             assert names(infer(rows), "max-inflight-bytes") == (413, True)
+    wait_until(lambda: holds_nothing(server, 100 << 16), "the memory to come back")
 
 
 @pytest.mark.threads
