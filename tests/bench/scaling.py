@@ -1,0 +1,204 @@
+"""How the server's CPU time and memory grow with ten times the request, models or connections.
+
+usage: python tests/bench/scaling.py [requests] [models] [connections]
+
+Each figure is the least of three fresh servers. Memory is the peak resident size, less that of the
+same server before the work.
+"""
+
+import http.client
+import json
+import resource
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import numpy as np
+from bench.served.processes import cpu_seconds
+from e2e import models
+from e2e.http2 import INFER, Connection, frame
+from e2e.server import Server, wait_until
+from e2e.zoo import Triton, infer_request
+
+ROUNDS = 3
+PHOTO = 224 * 224 * 3
+BODY = b'{"inputs": [[1]]}'
+
+
+@contextmanager
+def timed(server, figures, name, times=1):
+    before = cpu_seconds([server.process.pid])
+    yield
+    figures[f"{name}, ms"] = (cpu_seconds([server.process.pid]) - before) * 1000 / times
+
+
+def megabytes_since(server, before):
+    return (server.memory("VmHWM") - before) / 1e6
+
+
+def large_requests(kind, folder, count):
+    models.install(folder / "plus", models.offset(1, ("n", "m")))
+    x = np.random.default_rng(0).random((1, count), np.float32)
+    if kind == "JSON in many rows":
+        x = x.reshape(-1, 3)
+    figures = {}
+    with Server(folder) as server:
+        if kind.startswith("JSON"):
+            body = json.dumps({"inputs": x.astype(float).round(6).tolist()}).encode()
+
+            def send():
+                assert server.request("POST", "/v1/models/plus:predict", body)[0] == 200
+        else:
+            client = Triton(server, "grpc" if kind == "gRPC" else "http")
+            send = partial(client.infer, "plus", {"x": x})
+        before = server.memory()
+        send()
+        figures["memory, MB"] = megabytes_since(server, before)
+        with timed(server, figures, "one request", 5):
+            for _ in range(5):
+                send()
+    return figures
+
+
+def many_models(layout, folder, count):
+    def put(name, value):
+        if layout == "folders":
+            models.install(folder / name, models.offset(value), value)
+        else:
+            (folder / ".new").write_bytes(models.offset(value))
+            (folder / ".new").rename(folder / f"{name}.onnx")
+
+    with Server(folder) as server:
+        empty = server.memory()
+        start_up = cpu_seconds([server.process.pid])
+    for number in range(count):
+        put(f"m{number}", 1)
+    with Server(folder) as server:
+        figures = {
+            "loading all, ms": (cpu_seconds([server.process.pid]) - start_up) * 1000,
+            "memory, MB": megabytes_since(server, empty),
+        }
+        with timed(server, figures, "one update"):
+            put("m0", 2)
+            server.wait_for_log(
+                "is unloaded" if layout == "folders" else "'m0'.* is serving",
+                1 + (layout != "folders"),
+            )
+        with timed(server, figures, "the metrics page"):
+            server.request("GET", "/metrics")
+        time_one_client(server, figures, "m1")
+    return figures
+
+
+def time_one_client(server, figures, model):
+    with closing(server.connect()) as client, timed(server, figures, "1,000 lone requests"):
+        for _ in range(1000):
+            client.request("POST", f"/v1/models/{model}:predict", BODY)
+            assert json.load(client.getresponse()) == {"outputs": [[2]]}
+
+
+class RestClient:
+    def __init__(self, server):
+        self.socket = socket.create_connection(("127.0.0.1", server.http_port))
+
+    def send(self, model):
+        head = f"POST /v1/models/{model}:predict HTTP/1.1\r\nContent-Length: {len(BODY)}\r\n\r\n"
+        self.socket.sendall(head.encode() + BODY)
+
+    def receive(self):
+        response = http.client.HTTPResponse(self.socket)
+        response.begin()
+        assert response.status == 200, response.read()
+        response.read()
+
+
+class GrpcClient:
+    def __init__(self, server):
+        self.connection = Connection(server)
+        self.socket = self.connection.socket
+
+    def send(self, model):
+        request = infer_request(model, "x", np.float32([[1]]))
+        self.stream = self.connection.open(INFER)
+        self.connection.send(self.stream, frame(request.SerializeToString()))
+
+    def receive(self):
+        assert self.connection.result(self.stream)["grpc-status"] == "0"
+
+
+def many_connections(protocol, folder, count):
+    for name in ("plus", "held"):
+        models.install(folder / name, models.offset(1, ("n", "m")))
+    (folder / "held" / "model.json").write_text('{"batch-wait-ms": 600000}')
+    figures = {}
+    with Server(folder, "--max-queue", 4096) as server, ExitStack() as stack:
+        before = server.memory()
+        clients = [{"REST": RestClient, "gRPC": GrpcClient}[protocol](server) for _ in range(count)]
+        for client in clients:
+            stack.callback(client.socket.close)
+        wait_until(lambda: server.descriptors() > count)
+
+        # Stopped meanwhile, so that it finds them all at once, however slow this program is.
+        with timed(server, figures, "a request on each"):
+            server.signal(signal.SIGSTOP)
+            for client in clients:
+                client.send("plus")
+            server.signal(signal.SIGCONT)
+            for client in clients:
+                client.receive()
+        figures["memory, MB"] = megabytes_since(server, before)
+
+        # A request of another shape waits for a batch in vain, and the rest wait behind it.
+        blocker = stack.enter_context(closing(server.connect()))
+        blocker.request("POST", "/v1/models/held:predict", '{"inputs": [[1, 1]]}')
+        wait_until(lambda: server.metric("tern_queue_depth") == 1)
+        for client in clients:
+            client.send("held")
+        wait_until(lambda: server.metric("tern_queue_depth") == count + 1)
+        time_one_client(server, figures, "plus")
+    return figures
+
+
+SECTIONS = {
+    "requests": (large_requests, PHOTO, ["JSON", "JSON in many rows", "binary REST", "gRPC"]),
+    "models": (many_models, 100, ["folders", "files"]),
+    "connections": (many_connections, 400, ["REST", "gRPC"]),
+}
+
+
+def least(measure, variant, count):
+    rounds = []
+    for _ in range(ROUNDS):
+        folder = Path(tempfile.mkdtemp())
+        try:
+            rounds.append(measure(variant, folder, count))
+        finally:
+            shutil.rmtree(folder)
+    return {name: min(figures[name] for figures in rounds) for name in rounds[0]}
+
+
+def main():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    for section in sys.argv[1:] or SECTIONS:
+        measure, usual, variants = SECTIONS[section]
+        print(f"{section:44}{usual:>10,}{10 * usual:>11,}  growth")
+        for variant in variants:
+            small, large = (least(measure, variant, count) for count in (usual, 10 * usual))
+            for name, figure in small.items():
+                print(
+                    f"  {variant + ': ' + name:42}{figure:10.2f}{large[name]:11.2f}"
+                    f"{large[name] / figure:8.1f}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
