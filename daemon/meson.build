@@ -32,6 +32,7 @@ program_sources += files(
   'repository/waiters.c',
   'repository/watch.c',
   'reserves.c',
+  'schedule/batch_choice.c',
   'schedule/batch_costs.c',
   'schedule/queue.c',
   'schedule/runner.c',

@@ -4,17 +4,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "daemon/schedule/batch_costs.h"
+#include "daemon/schedule/batch_choice.h"
 #include "daemon/schedule/runner.h"
 #include "runtime/base/numbers.h"
 
 enum {
     /* What a run costs beyond the job itself: posting it, and waking the loop. */
     RUN_OVERHEAD_NS = 2000,
-    /* Bounds the time under the lock when few requests share a shape. */
-    MAX_MISMATCHES = 64,
-    /* Bounds the tensors that a runner keeps. */
-    MAX_MERGED_BYTES = 32 << 20,
 };
 
 struct tern_queue {
@@ -63,8 +59,14 @@ static void insert_by_priority(tern_queue *queue, tern_ticket *ticket)
 
 static void take_out(tern_queue *queue, tern_ticket *ticket)
 {
-    *(ticket->previous ? &ticket->previous->next : &queue->first) = ticket->next;
-    *(ticket->next ? &ticket->next->previous : &queue->last) = ticket->previous;
+    if (ticket->previous)
+        ticket->previous->next = ticket->next;
+    else
+        queue->first = ticket->next;
+    if (ticket->next)
+        ticket->next->previous = ticket->previous;
+    else
+        queue->last = ticket->previous;
     ticket->next = NULL;
     queue->depth--;
 }
@@ -74,80 +76,6 @@ static void end_ticket(tern_ticket *ticket, follow_up *after)
     ticket->state = TERN_TICKET_ENDED;
     ticket->next = after->ended;
     after->ended = ticket;
-}
-
-static bool is_late(const tern_ticket *ticket, int64_t now_ns)
-{
-    return ticket->request->deadline_ns && ticket->request->deadline_ns <= now_ns;
-}
-
-static bool can_join(const tern_ticket *first, const tern_ticket *other)
-{
-    const tern_request *a = first->request;
-    const tern_request *b = other->request;
-
-    if (!other->divisible || other->alone || a->signature != b->signature)
-        return false;
-    for (int i = 0; i < tern_signature_input_count(a->signature); i++) {
-        tern_type type = b->inputs[i]->type;
-
-        type.dims[0] = first->rows;
-        if (type.dtype != a->inputs[i]->type.dtype ||
-            !tern_type_same_shape(&type, &a->inputs[i]->type))
-            return false;
-    }
-    return true;
-}
-
-static int64_t row_limit(const tern_queue *queue, const tern_ticket *first)
-{
-    const tern_model_settings *settings = queue->settings;
-    const int64_t row_bytes = tern_max(first->bytes / first->rows, 1);
-    const int64_t most = tern_clamp(MAX_MERGED_BYTES / row_bytes, 1, settings->max_batch_size);
-
-    /* Whoever sets a wait wants full batches, whatever the clock says. */
-    if (settings->batch_wait_ms)
-        return most;
-    return tern_batch_costs_limit(&queue->costs, first->rows, first->bytes, most);
-}
-
-/* The next request after `from` that may join `first` and has at most `room` rows. */
-static tern_ticket *next_to_join(const tern_ticket *first, tern_ticket *from, int64_t room,
-                                 int64_t now_ns)
-{
-    for (int skipped = 0; from && room > 0 && skipped < MAX_MISMATCHES; skipped++) {
-        if (from->rows <= room && !is_late(from, now_ns) && can_join(first, from))
-            return from;
-        from = from->next;
-    }
-    return NULL;
-}
-
-/* How many rows the batch that begins with the first request should have; 0 to wait for more. */
-static int64_t choose_rows(const tern_queue *queue, int64_t now_ns)
-{
-    const tern_ticket *first = queue->first;
-    const int64_t wait_ns = queue->settings->batch_wait_ms * 1000000;
-
-    if (!first->divisible || first->alone || (!first->next && !wait_ns))
-        return first->rows;
-
-    const int64_t limit = row_limit(queue, first);
-    int64_t rows = first->rows;
-    int64_t round_rows = rows;
-    int64_t oldest_ns = first->submitted_ns;
-
-    for (const tern_ticket *other = first;
-         (other = next_to_join(first, other->next, limit - rows, now_ns));) {
-        rows += other->rows;
-        oldest_ns = tern_min(oldest_ns, other->submitted_ns);
-        if ((rows & (rows - 1)) == 0 || rows == limit)
-            round_rows = rows;
-    }
-    if (wait_ns)
-        return rows >= limit || now_ns - oldest_ns >= wait_ns ? rows : 0;
-    /* A power of two has a plan already. Those left out lead the next batch. */
-    return 2 * round_rows > rows ? round_rows : rows;
 }
 
 static void fill(tern_queue *queue, tern_runner *runner, int64_t rows, int64_t now_ns)
@@ -168,7 +96,7 @@ static void fill(tern_queue *queue, tern_runner *runner, int64_t rows, int64_t n
         runner->bytes += member->bytes;
         *link = member;
         link = &member->next;
-        member = next_to_join(first, rest, rows - runner->rows, now_ns);
+        member = tern_batch_next_member(first, rest, rows - runner->rows, now_ns);
     }
     /* Only with a queue behind it does the size of a batch matter. */
     runner->timed = first->divisible && !queue->idle && (queue->first || first->next);
@@ -181,7 +109,7 @@ static void dispatch(tern_queue *queue, follow_up *after, int64_t now_ns)
         tern_request *request = first->request;
         tern_runner *runner = queue->idle;
 
-        request->status = is_late(first, now_ns)
+        request->status = tern_ticket_is_late(first, now_ns)
                               ? tern_fail(&request->error, TERN_DEADLINE,
                                           "the deadline passed before the request could run")
                               : tern_runner_prepare(runner, request->signature, &request->error);
@@ -191,7 +119,7 @@ static void dispatch(tern_queue *queue, follow_up *after, int64_t now_ns)
             continue;
         }
 
-        const int64_t rows = choose_rows(queue, now_ns);
+        const int64_t rows = tern_batch_choose_rows(first, queue->settings, &queue->costs, now_ns);
         if (rows == 0)
             return;
         queue->idle = runner->next_idle;

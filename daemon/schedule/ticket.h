@@ -47,6 +47,11 @@ typedef struct tern_ticket {
     uv_timer_t *timer; /* The loop's. */
 } tern_ticket;
 
+static inline bool tern_ticket_is_late(const tern_ticket *ticket, int64_t now_ns)
+{
+    return ticket->request->deadline_ns && ticket->request->deadline_ns <= now_ns;
+}
+
 /* Carries ended tickets from any thread to the loop. */
 typedef struct {
     _Atomic(tern_ticket *) newest;

@@ -115,7 +115,7 @@ static void convolve_rows(const cursor *at, int64_t first, int64_t end, const te
     }
 }
 
-tern_range tern_f32_chain_channels(const tern_f32_chain *step, int64_t part)
+static tern_range channels_of(const tern_f32_chain *step, int64_t part)
 {
     if (step->expands)
         return tern_f32_conv_channels(&step->expand, step->channel_parts, part);
@@ -182,7 +182,7 @@ static void run_item(const void *context, int64_t item, int thread)
         .image = strip / step->strips,
         .in_columns = columns_read_by(step, columns),
         .out_columns = columns,
-        .channels = tern_f32_chain_channels(step, part % step->channel_parts),
+        .channels = channels_of(step, part % step->channel_parts),
         .ring = scratch + TERN_CHAIN_NOTE_FLOATS,
         .filled = step->ring_rows && rows.first && note->next_item == item ? note->filled : 0,
     };

@@ -36,8 +36,6 @@ typedef struct {
     int64_t scratch_floats;
 } tern_f32_chain;
 
-tern_range tern_f32_chain_channels(const tern_f32_chain *step, int64_t part);
-
 static inline const tern_f32_layer *tern_f32_chain_last(const tern_f32_chain *step)
 {
     return step->projects ? &step->project.layer : &step->depthwise;

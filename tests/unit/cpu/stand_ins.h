@@ -46,7 +46,6 @@ ON_FLOAT_HALVES(max_ps)
 ON_INT_HALVES(add_epi32)
 ON_INT_HALVES(sub_epi32)
 ON_INT_HALVES(madd_epi16)
-ON_INT_HALVES(maddubs_epi16)
 ON_INT_HALVES(min_epu8)
 ON_INT_HALVES(packs_epi32)
 ON_INT_HALVES(packus_epi16)
@@ -73,11 +72,6 @@ STAND_IN __m512i stand_in_set1_epi32(int32_t x)
     for (int i = 0; i < 16; i++)
         r.i32[i] = x;
     return r.ints;
-}
-
-STAND_IN __m512i stand_in_set1_epi16(short x)
-{
-    return (wide_register){.int_halves = {_mm256_set1_epi16(x), _mm256_set1_epi16(x)}}.ints;
 }
 
 STAND_IN __m512i stand_in_set1_epi8(char x)
@@ -357,7 +351,6 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm512_fmadd_ps stand_in_fmadd_ps
 #define _mm512_loadu_si512 stand_in_loadu_si512
 #define _mm512_madd_epi16 stand_in_madd_epi16
-#define _mm512_maddubs_epi16 stand_in_maddubs_epi16
 #define _mm512_mask_blend_ps stand_in_mask_blend_ps
 #define _mm512_mask_storeu_ps stand_in_mask_storeu_ps
 #define _mm512_maskz_loadu_ps stand_in_maskz_loadu_ps
@@ -371,7 +364,6 @@ STAND_IN __m512i stand_in_dpbusd_epi32(__m512i sums, __m512i a, __m512i b)
 #define _mm512_reduce_add_ps stand_in_reduce_add_ps
 #define _mm512_reduce_max_ps stand_in_reduce_max_ps
 #define _mm512_roundscale_ps stand_in_roundscale_ps
-#define _mm512_set1_epi16 stand_in_set1_epi16
 #define _mm512_set1_epi32 stand_in_set1_epi32
 #define _mm512_set1_epi8 stand_in_set1_epi8
 #define _mm512_set1_ps stand_in_set1_ps
