@@ -77,6 +77,7 @@ static void *counted(void *memory)
     return memory;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc uses reserved names. */
 void *malloc(size_t bytes)
 {
     find_next();
@@ -136,3 +137,4 @@ int munmap(void *address, size_t bytes)
     shared->held--;
     return next_munmap(address, bytes);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
