@@ -353,8 +353,7 @@ tern_served_version *tern_plan_load_after(tern_repository *repository, tern_serv
     const tern_served_models *models = &repository->models;
     tern_served_version *next = NULL;
 
-    if (update_model(repository, model) != UINT64_MAX)
-        return NULL;
+    update_model(repository, model);
     for (int i = tern_served_models_place(models, model->name); !next && i < models->count; i++)
         next = loadable_version(models->items[i]);
     if (next)

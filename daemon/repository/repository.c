@@ -14,6 +14,7 @@
 enum {
     /* Lets the files of one `cp -r` arrive together. */
     SETTLE_MS = 25,
+    LONGEST_STEP_DELAY_MS = 100,
     /* Between attempts while a shortage lasts. */
     LONGEST_SCAN_PAUSE_MS = 1000,
     LONGEST_LOAD_PAUSE_MS = 120000,
@@ -168,6 +169,7 @@ static void retry_those_that_lacked_room(const tern_repository *repository)
 static void on_unloaded(void *user)
 {
     tern_repository *repository = user;
+    bool made_room = false;
 
     while (repository->unloading) {
         tern_instance *instance = repository->unloading;
@@ -175,13 +177,14 @@ static void on_unloaded(void *user)
 
         repository->unloading = instance->next_to_unload;
         version->draining--;
-        if (instance->went_live)
-            retry_those_that_lacked_room(repository);
+        made_room |= instance->went_live;
         if (instance->went_live && !version->live && !repository->closing)
             tern_log(TERN_LOG_INFO, "model '%s' version %" PRId64 " is unloaded",
                      version->model->name, version->number);
         tern_instance_destroy(instance);
     }
+    if (made_room)
+        retry_those_that_lacked_room(repository);
     step(repository);
 }
 
@@ -268,9 +271,10 @@ static void fail_load(tern_repository *repository, tern_served_version *version,
 static void start_load(tern_repository *repository, tern_served_version *version,
                        const tern_found_version *found);
 
-/* With nothing else to attend to, the next load follows without a whole step. */
+/* With nothing else to attend to, the next load follows at once, and many share a step. */
 static bool load_next(tern_repository *repository, tern_served_model *model)
 {
+    uv_timer_t *timer = &repository->timer;
     const tern_found_version *found;
 
     if (repository->closing || repository->scan_at_ms <= uv_now(repository->loop) ||
@@ -280,8 +284,9 @@ static bool load_next(tern_repository *repository, tern_served_model *model)
     tern_served_version *version = tern_plan_load_after(repository, model, &found);
     if (!version)
         return false;
+    if (!uv_is_active((uv_handle_t *)timer) || uv_timer_get_due_in(timer) > LONGEST_STEP_DELAY_MS)
+        uv_timer_start(timer, on_timer, LONGEST_STEP_DELAY_MS, 0);
     start_load(repository, version, found);
-    repository->changed(repository->user);
     return true;
 }
 
