@@ -208,7 +208,6 @@ static void read_sources(tern_scan *scan, const tern_source *sources)
     for (scan->source = sources; scan->source; scan->source = scan->source->next) {
         watch_way_to(scan, scan->source->path);
         tern_layout_read(scan);
-        tern_region_deinit(&scan->scratch);
     }
 }
 
@@ -250,6 +249,7 @@ tern_status tern_catalog_scan(tern_scope *scope, const tern_watch *watch, tern_c
     for (tern_found_model *model = catalog->models; model; model = model->next)
         stamp_versions(&scan, model);
 
+    tern_region_deinit(&scan.scratch);
     tdestroy(scan.names, leave_name);
     if (scan.shortage == TERN_OK)
         *out = catalog;

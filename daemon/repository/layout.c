@@ -305,6 +305,17 @@ static const char *name_of_folder(tern_scan *scan, const char *path)
     return name;
 }
 
+static place enter_shared(tern_scan *scan, const char *path, const char *watched_prefix)
+{
+    if (scan->last_shared.path && strcmp(scan->last_shared.path, path) == 0)
+        return (place){.folder = scan->last_shared,
+                       .descriptor = tern_scan_watch(scan, path, watched_prefix)};
+
+    const place entered = enter(scan, path, watched_prefix);
+    scan->last_shared = entered.folder;
+    return entered;
+}
+
 /* The folder may be a busy one, such as /tmp, so only the names that matter are watched. */
 static void read_file_source(tern_scan *scan, const char *path, const struct stat *info)
 {
@@ -316,7 +327,7 @@ static void read_file_source(tern_scan *scan, const char *path, const struct sta
     for (size_t i = 0; i < TERN_COUNT_OF(companions); i++)
         tern_scan_watch(scan, folder, companions[i]);
 
-    const place here = enter(scan, folder, stem_of(scan, name));
+    const place here = enter_shared(scan, folder, stem_of(scan, name));
     const tern_folder_item *listed = tern_folder_find_file(&here.folder, name);
     const tern_folder_item file = {
         .name = name,

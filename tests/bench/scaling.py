@@ -80,7 +80,7 @@ def many_models(layout, folder, count):
         start_up = cpu_seconds([server.process.pid])
     for number in range(count):
         put(f"m{number}", 1)
-    with Server(folder) as server:
+    with Server(*(folder.iterdir() if layout == "files as paths" else [folder])) as server:
         figures = {
             "loading all, ms": (cpu_seconds([server.process.pid]) - start_up) * 1000,
             "memory, MB": megabytes_since(server, empty),
@@ -168,7 +168,7 @@ def many_connections(protocol, folder, count):
 
 SECTIONS = {
     "requests": (large_requests, PHOTO, ["JSON", "JSON in many rows", "binary REST", "gRPC"]),
-    "models": (many_models, 100, ["folders", "files"]),
+    "models": (many_models, 100, ["folders", "files", "files as paths"]),
     "connections": (many_connections, 400, ["REST", "gRPC"]),
 }
 
