@@ -239,7 +239,8 @@ tern_status tern_findings_visit(const tern_findings *findings, int64_t row,
         const tern_finding found =
             describe(findings, row, best[i].index, frame ? frame : &findings->input_frame);
 
-        if (found.score < selection.min_score)
+        /* As a reply shows it. */
+        if ((float)found.score < selection.min_score)
             break;
         visit(user, &found);
     }

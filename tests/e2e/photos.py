@@ -35,12 +35,13 @@ def sideways(image):
     return save(image.transpose(Image.Transpose.ROTATE_90), "JPEG", orientation=6, quality=90)
 
 
+def chunk(data):
+    """A PNG chunk, from its type and contents."""
+    return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+
 def png(width, height, rows, depth=8, interlace=0):
     """An RGB file of kinds that Pillow does not write. `rows` holds each row's bytes."""
-
-    def chunk(data):
-        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
-
     header = struct.pack(">IIBBBBB", width, height, depth, 2, 0, 0, interlace)
     data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [b"IHDR" + header, b"IDAT" + data, b"IEND"]))

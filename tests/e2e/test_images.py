@@ -4,13 +4,14 @@ import base64
 import io
 import json
 import struct
+import zlib
 
 import numpy as np
 import pytest
 import tritonclient.grpc
 import tritonclient.http
 from e2e import models
-from e2e.photos import install_real_models, png, save, scene, sideways
+from e2e.photos import chunk, install_real_models, png, save, scene, sideways
 from e2e.server import Server
 from e2e.zoo import channel, tensorflow_serving
 from PIL import Image, ImageOps
@@ -34,6 +35,7 @@ MIRRORS = {
     "sized": ("uint8", ("n", "h", "w", 3), {"height": 40}),
     "unknown": ("float32", NHWC, None),
     "scores": ("float32", ("n", 3), None),
+    "doubles": ("float64", ("n", 3), None),
 }
 
 
@@ -204,6 +206,18 @@ def test_string_tensor(mirrors, pair):
     assert stub.Predict(request).outputs["y"].int_val == np.ravel(expected).tolist()
 
 
+def test_text_and_profiles_in_a_png_are_passed_over(mirrors):
+    """Read, they would pass libspng's limits on the number of chunks and on their inflated size."""
+    plain = save(scene(), "PNG", orientation=6)
+    packed = zlib.compress(b"a" * (33 << 20))
+    header, rest = plain[:33], plain[33:]
+    expected = predict(mirrors, "stretch", plain)
+    for data in [b"tEXtk\0v", b"zTXtk\0\0", b"iTXtk\0\1\0\0\0", b"iCCPk\0\0"]:
+        extra = chunk(data + packed) + chunk(data + zlib.compress(b"a")) * 1100
+        assert predict(mirrors, "stretch", header + extra + rest) == expected
+        assert "truncated" in refusal(mirrors, "stretch", header + extra[:100])
+
+
 def test_bad_files(mirrors):
     jpeg, good_png = save(scene(), "JPEG"), save(scene(), "PNG")
     size = jpeg.index(b"\xff\xc0") + 5
@@ -294,6 +308,12 @@ def test_top_and_min_score_of_each_row(mirrors):
     ]
     rows = predict(mirrors, "scores", body, "?min_score=2&top=99")
     assert [[found["label"] for found in row] for row in rows] == [[], ["a", "c"]]
+
+
+def test_a_score_from_a_reply_selects_itself(mirrors):
+    body = {"instances": [[0.1, 0, 0]]}
+    best = predict(mirrors, "doubles", body, "?top=1")
+    assert predict(mirrors, "doubles", body, f"?min_score={best[0][0]['score']}") == best
 
 
 def test_run_the_bundled_model_on_a_photo(tmp_path):
