@@ -302,6 +302,12 @@ static tern_status finish_tls(const tern_foreign *foreign, tern_error *err)
     settings->tls_grpc_only = *settings->ssl_config_file != '\0';
     if (!foreign->uses_tls && !foreign->uses_mutual_tls)
         return TERN_OK;
+    /* Replacing the others would take TLS off REST, or stop asking for client certificates. */
+    if (*settings->ssl_config_file || *settings->tls_certificate || *settings->tls_key ||
+        *settings->tls_client_ca)
+        return tern_fail(err, TERN_INVALID,
+                         "--grpc-use-ssl cannot be combined with --ssl_config_file, "
+                         "tls-certificate, tls-key or tls-client-ca");
     if (!*foreign->certificate || !*foreign->key)
         return tern_fail(err, TERN_INVALID,
                          "--grpc-use-ssl needs --grpc-server-cert and --grpc-server-key");

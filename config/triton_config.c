@@ -55,9 +55,10 @@ static tern_status read_batching(const reader *in, const tern_text_field *batchi
         read_count(batching, "max_queue_delay_microseconds", 1000, &settings->batch_wait_ms, err));
     TERN_TRY(read_count(batching, "default_priority_level", 1, &settings->default_priority, err));
     TERN_TRY(read_count(policy, "max_queue_size", 1, &settings->max_queue, err));
-    TERN_TRY(read_count(policy, "default_timeout_microseconds", 1, &timeout_us, err));
+    TERN_TRY(
+        tern_pbtxt_count(tern_text_find(policy, "default_timeout_microseconds"), &timeout_us, err));
     if (timeout_us && !(action && strcmp(action->text, "DELAY") == 0))
-        settings->queue_timeout_ms = tern_ceil_div(timeout_us, 1000);
+        settings->queue_timeout_ms = tern_min(tern_ceil_div(timeout_us, 1000), INT32_MAX);
     return note_others(in, batching,
                        "max_queue_delay_microseconds,default_priority_level,priority_levels,"
                        "default_queue_policy",

@@ -1,7 +1,10 @@
 #include "config/command_line.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "config/triton_config.h"
 #include "tests/unit/suite.h"
 
 /* `words` ends with NULL. */
@@ -91,6 +94,12 @@ START_TEST(foreign_restrictions_are_never_dropped)
     check_refused((char *[]){"--grpc-use-ssl-mutual=true", "--grpc-server-cert=c",
                              "--grpc-server-key=k", NULL},
                   "needs --grpc-root-cert");
+    check_refused((char *[]){"--grpc-use-ssl=true", "--tls-certificate=c", "--tls-key=k", NULL},
+                  "cannot be combined");
+    check_refused((char *[]){"--grpc-use-ssl=true", "--tls-client-ca=a", NULL},
+                  "cannot be combined");
+    check_refused((char *[]){"--grpc-use-ssl=true", "--ssl_config_file=s", NULL},
+                  "cannot be combined");
     check_refused((char *[]){"--http-restricted-api=health:key=value", NULL}, "--token-file");
     check_refused((char *[]){"--model-control-mode=some", NULL}, "not none, poll or explicit");
 }
@@ -125,11 +134,31 @@ START_TEST(only_some_changes_reload_a_version)
 }
 END_TEST
 
+START_TEST(tritons_queue_timeout_may_be_long)
+{
+    tern_settings *settings = parse("tern", (char *[]){NULL});
+    char path[] = "/tmp/tern-config-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+
+    ck_assert_ptr_nonnull(file);
+    fputs("dynamic_batching { default_queue_policy { default_timeout_microseconds: 3600000001 } }",
+          file);
+    fclose(file);
+    ck_assert_int_eq(tern_triton_read_config(&settings->region, path, &settings->model,
+                                             &settings->ignored, NULL),
+                     TERN_OK);
+    ck_assert_int_eq(settings->model.queue_timeout_ms, 3600001);
+    remove(path);
+    tern_settings_destroy(settings);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     tcase_add_test(tests, each_name_brings_its_own_defaults);
     tcase_add_test(tests, foreign_flags_keep_terns_defaults_and_their_own_meaning);
     tcase_add_test(tests, foreign_times_are_in_seconds);
+    tcase_add_test(tests, tritons_queue_timeout_may_be_long);
     tcase_add_test(tests, foreign_restrictions_are_never_dropped);
     tcase_add_test(tests, a_switch_takes_only_a_word_of_truth_after_it);
     tcase_add_test(tests, only_some_changes_reload_a_version);
