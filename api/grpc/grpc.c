@@ -231,12 +231,26 @@ static void accept_connection(void *transport, const tern_arrival *arrival)
 /* Empty SETTINGS, then a GOAWAY that has served no stream. */
 static void refuse(const tern_api *api, int fd, const char *why)
 {
-    const uint8_t length = (uint8_t)tern_min((int64_t)strlen(why), 200);
-    uint8_t frames[256] = {[3] = 0x4, [11] = 8 + length, [12] = 0x7};
+    /* A frame's header starts with three bytes of length and one of type. */
+    enum {
+        HEADER_BYTES = 9,
+        SETTINGS = 0x4,
+        GOAWAY = 0x7,
+        GOAWAY_FIELD_BYTES = 8,
+        TEXT_OFFSET = 2 * HEADER_BYTES + GOAWAY_FIELD_BYTES,
+        LONGEST_TEXT = 200,
+    };
+    const uint8_t length = (uint8_t)tern_min((int64_t)strlen(why), LONGEST_TEXT);
+    uint8_t frames[TEXT_OFFSET + LONGEST_TEXT] = {
+        [3] = SETTINGS,
+        [HEADER_BYTES + 2] = GOAWAY_FIELD_BYTES + length,
+        [HEADER_BYTES + 3] = GOAWAY,
+    };
 
-    memcpy(frames + 26, why, length); /* NOLINT(bugprone-not-null-terminated-result) */
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result) */
+    memcpy(frames + TEXT_OFFSET, why, length);
     if (!api->tls)
-        (void)send(fd, frames, 26 + (size_t)length, MSG_NOSIGNAL);
+        (void)send(fd, frames, TEXT_OFFSET + (size_t)length, MSG_NOSIGNAL);
 }
 
 const tern_listener_ops tern_grpc_listener = {.accept = accept_connection, .refuse = refuse};

@@ -36,7 +36,9 @@ static bool is_grpc_type(const char *type)
     static const char grpc[] = "application/grpc";
     const size_t length = strlen(grpc);
 
-    return strncmp(type, grpc, length) == 0 && strchr("+;", type[length]);
+    if (strncmp(type, grpc, length) != 0)
+        return false;
+    return type[length] == '\0' || type[length] == '+' || type[length] == ';';
 }
 
 bool tern_stream_read_header(tern_stream *stream, const char *name, const char *value, size_t bytes)

@@ -257,7 +257,6 @@ tern_status tern_json_skip(tern_json *json, tern_error *err)
     return skip_value(&depth, json, NULL, err);
 }
 
-/* Lists need no attention: a string that a colon follows is a key of the innermost object. */
 /* strcspn would do, but memchr is several times as fast, most of all on Arm. */
 static const char *next_quote_or_brace(const char *at, const char *end)
 {
@@ -280,6 +279,7 @@ static const char *next_quote_or_brace(const char *at, const char *end)
     return end;
 }
 
+/* Lists need no attention: a string that a colon follows is a key of the innermost object. */
 bool tern_json_find(const tern_json *json, const char *key, size_t max_steps, tern_json *value)
 {
     const char *at = json->at;

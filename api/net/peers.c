@@ -95,12 +95,13 @@ bool tern_peers_evict(tern_peers *peers, const char *why)
 tern_status tern_peers_admit(tern_peers *peers, tern_error *err)
 {
     const int64_t limit = peers->api->settings.max_connections;
+    tern_error why;
 
     if (peers->open < limit)
         return TERN_OK;
-    tern_error_set(err, "the server has its limit of %" PRId64 " connections (max-connections)",
+    tern_error_set(&why, "the server has its limit of %" PRId64 " connections (max-connections)",
                    limit);
-    return tern_peers_evict(peers, err->text) ? TERN_OK : TERN_BUSY;
+    return tern_peers_evict(peers, why.text) ? TERN_OK : tern_fail(err, TERN_BUSY, "%s", why.text);
 }
 
 /* Returns the time before which a transfer that is still going has to end. */

@@ -31,7 +31,7 @@ tern_status tern_oip_classify(const tern_inference *inference, tern_oip_output *
     tern_call *call = inference->call;
     const tern_type type = output->type;
     const bool in_rows = has_rows(&inference->request, &type);
-    const int64_t count = tern_type_span(&type, in_rows, type.rank);
+    const int64_t count = tern_type_span(&type, in_rows ? 1 : 0, type.rank);
     const int64_t rows = in_rows ? type.dims[0] : 1;
     const int64_t k = tern_min(output->parameters.classes, count);
 
@@ -59,7 +59,8 @@ tern_status tern_oip_classify(const tern_inference *inference, tern_oip_output *
 
     const int64_t dims[] = {rows, k};
     output->datatype = "BYTES";
-    output->type = tern_type_make(type.dtype, 1 + in_rows, dims + !in_rows);
+    output->type =
+        in_rows ? tern_type_make(type.dtype, 2, dims) : tern_type_make(type.dtype, 1, &k);
     output->data = binary->data;
     output->bytes = binary->length;
     output->classes = classes;

@@ -52,7 +52,9 @@ static tern_status server_metadata(tern_call *call, const void *in, void *out, t
     response->name = "tern";
     response->version = TERN_VERSION;
     response->extensions = (char **)extensions;
-    response->n_extensions = TERN_COUNT_OF(extensions) - !call->api->shared_memory;
+    response->n_extensions = TERN_COUNT_OF(extensions);
+    if (!call->api->shared_memory)
+        response->n_extensions--; /* It is the last. */
     return TERN_OK;
 }
 

@@ -60,10 +60,14 @@ static tern_status statistics(tern_call *call, const void *in, void *out, tern_e
         tern_message_create_list(call, &inference__model_statistics__descriptor, versions.count);
     if (!response->model_stats)
         return tern_call_no_memory(call, err);
-    for (const tern_version_info *info = versions.items; versions.count-- > 0; info++) {
-        if (info->state == TERN_VERSION_AVAILABLE &&
-            !describe_statistics(call, info, response->model_stats[response->n_model_stats++]))
+    for (size_t i = 0; i < versions.count; i++) {
+        const tern_version_info *info = &versions.items[i];
+
+        if (info->state != TERN_VERSION_AVAILABLE)
+            continue;
+        if (!describe_statistics(call, info, response->model_stats[response->n_model_stats]))
             return tern_call_no_memory(call, err);
+        response->n_model_stats++;
     }
     return TERN_OK;
 }

@@ -248,7 +248,10 @@ static tern_status read_input(void *user, tern_json *json, const char *key, tern
     if (has_images(&input, &index))
         return read_images(&input, index, err);
     TERN_TRY(declare(&input, &index, &type, err));
-    if (!!input.data.at + parameters->has_binary_bytes + !!parameters->region != 1)
+
+    const int sources =
+        (input.data.at != NULL) + parameters->has_binary_bytes + (parameters->region != NULL);
+    if (sources != 1)
         return tern_fail(err, TERN_INVALID,
                          "input '%.200s' needs exactly one of 'data', binary_data_size and "
                          "shared_memory_region",

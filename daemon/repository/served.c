@@ -65,7 +65,8 @@ tern_served_model *tern_served_models_add(tern_served_models *models, const char
         return NULL;
     memcpy(model->name, name, strlen(name) + 1);
     memmove(&models->items[index + 1], &models->items[index],
-            (models->count++ - index) * sizeof *models->items);
+            (models->count - index) * sizeof *models->items);
+    models->count++;
     models->items[index] = model;
     return model;
 }
@@ -76,8 +77,9 @@ void tern_served_models_remove(tern_served_models *models, int index)
 
     free(model->failure.reason);
     free(model);
+    models->count--;
     memmove(&models->items[index], &models->items[index + 1],
-            (--models->count - index) * sizeof *models->items);
+            (models->count - index) * sizeof *models->items);
 }
 
 tern_served_version *tern_served_version_find(const tern_served_model *model, int64_t number)

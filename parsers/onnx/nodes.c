@@ -98,8 +98,10 @@ static tern_status add_operator(tern_onnx_scope *scope, const tern_onnx_node_pro
 
         TERN_TRY(tern_onnx_values_init(scope->loader, &between, (size_t)op->then->min_inputs));
         TERN_TRY(tern_onnx_values_pad(scope, &between, op->then->min_inputs));
-        first.n_outputs = node.n_inputs = between.count;
-        first.outputs = node.inputs = between.values;
+        first.n_outputs = between.count;
+        first.outputs = between.values;
+        node.n_inputs = between.count;
+        node.inputs = between.values;
         TERN_TRY(tern_graph_add_node(scope->graph, &first, err));
         TERN_TRY(tern_onnx_set_operator(scope, proto, op->then, &node));
     }

@@ -28,12 +28,24 @@ typedef struct {
     uint8_t *dense;
 } expansion;
 
-/* The kind says whether the entries have 32, 16 or 8 bits. */
+/* Of an entry in a list of this kind. */
+static size_t index_bytes(uint64_t kind)
+{
+    enum {
+        KIND_UINT16 = 2,
+        KIND_UINT8 = 3
+    };
+
+    if (kind == KIND_UINT8)
+        return 1;
+    return kind == KIND_UINT16 ? 2 : 4;
+}
+
 static tern_fb_vector read_indices(tern_fb_table level, int kind_slot, int slot)
 {
     const uint64_t kind = tern_fb_uint(level, kind_slot, 1, 0);
 
-    return tern_fb_array(tern_fb_child(level, slot), 0, kind == 3 ? 1 : kind == 2 ? 2 : 4);
+    return tern_fb_array(tern_fb_child(level, slot), 0, index_bytes(kind));
 }
 
 static bool read_levels(tern_fb_table sparsity, const tern_type *type, expansion *out)

@@ -84,8 +84,12 @@ static tern_status read_option(tflite_scope *scope, tern_fb_table table, int slo
                                tflite_option *option)
 {
     option->is_present = tern_fb_has(table, slot);
-    if (kind == 'b' || kind == 'i' || kind == 'l') {
-        option->integer = tern_fb_int(table, slot, kind == 'b' ? 1 : kind == 'i' ? 4 : 8, 0);
+    if (kind == 'b') {
+        option->integer = tern_fb_int(table, slot, sizeof(int8_t), 0);
+    } else if (kind == 'i') {
+        option->integer = tern_fb_int(table, slot, sizeof(int32_t), 0);
+    } else if (kind == 'l') {
+        option->integer = tern_fb_int(table, slot, sizeof(int64_t), 0);
     } else if (kind == 'f') {
         option->real = tern_fb_float(table, slot, 0);
     } else if (kind == 'V' || kind == 'L') {

@@ -135,8 +135,10 @@ static tern_value *lower_multi_head_attention(tern_builder *b, const tern_onnx_c
         if (i == 0 || qkv[i]->type.rank != 4)
             qkv[i] = tern_onnx_split_heads(b, add(b, qkv[i], part_of(b, c->in[3], widths, i)),
                                            tern_onnx_count(c, "num_heads", 0));
-        if (i > 0)
-            c->out[i] = qkv[i] = tern_onnx_append(b, c->in[5 + i], qkv[i]);
+        if (i > 0) {
+            qkv[i] = tern_onnx_append(b, c->in[5 + i], qkv[i]);
+            c->out[i] = qkv[i];
+        }
     }
     return attend(c, qkv, c->in[4], c->in[5]);
 }
