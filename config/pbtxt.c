@@ -49,11 +49,22 @@ tern_status tern_pbtxt_check(const tern_text_field *message, const char *const *
     return TERN_OK;
 }
 
-tern_status tern_pbtxt_count(const tern_text_field *field, int64_t *out, tern_error *err)
+tern_status tern_pbtxt_once(const tern_text_field *field, tern_error *err)
+{
+    for (const tern_text_field *other = field ? field->next : NULL; other; other = other->next) {
+        if (strcmp(other->name, field->name) == 0)
+            return tern_fail(err, TERN_INVALID, "line %d: %s is already given on line %d",
+                             other->line, field->name, field->line);
+    }
+    return TERN_OK;
+}
+
+static tern_status read_count(const tern_text_field *field, int64_t *out, tern_error *err)
 {
     if (field && field->kind == TERN_TEXT_MESSAGE) {
         TERN_TRY(tern_pbtxt_check(field, (const char *[]){"value", NULL}, err));
         field = field->fields;
+        TERN_TRY(tern_pbtxt_once(field, err));
     }
     if (!field)
         return TERN_OK;
@@ -64,8 +75,15 @@ tern_status tern_pbtxt_count(const tern_text_field *field, int64_t *out, tern_er
     return TERN_OK;
 }
 
+tern_status tern_pbtxt_count(const tern_text_field *field, int64_t *out, tern_error *err)
+{
+    TERN_TRY(tern_pbtxt_once(field, err));
+    return read_count(field, out, err);
+}
+
 tern_status tern_pbtxt_string(const tern_text_field *field, const char **out, tern_error *err)
 {
+    TERN_TRY(tern_pbtxt_once(field, err));
     if (field && field->kind != TERN_TEXT_STRING)
         return tern_fail(err, TERN_INVALID, "line %d: %s needs a string in quotes", field->line,
                          field->name);
@@ -83,7 +101,7 @@ static tern_status read_specific(const tern_text_field *specific, tern_version_p
     for (const tern_text_field *field = specific->fields; field; field = field->next) {
         int64_t version = 0;
 
-        TERN_TRY(tern_pbtxt_count(field, &version, err));
+        TERN_TRY(read_count(field, &version, err));
         if (tern_version_policy_add(out, version, err) != TERN_OK)
             return tern_wrap(err, TERN_INVALID, "line %d", field->line);
     }
@@ -95,6 +113,7 @@ tern_status tern_pbtxt_policy(const tern_text_field *field, tern_version_policy 
 {
     if (!field)
         return TERN_OK;
+    TERN_TRY(tern_pbtxt_once(field, err));
     TERN_TRY(tern_pbtxt_check(field, (const char *[]){"latest", "all", "specific", NULL}, err));
 
     const tern_text_field *choice = field->fields;

@@ -14,6 +14,8 @@ TERN_MUST_USE tern_status tern_pbtxt_read(tern_region *region, const char *path,
 /* Fails unless `message` is a message whose fields are all among `known`, a NULL-ended list. */
 TERN_MUST_USE tern_status tern_pbtxt_check(const tern_text_field *message, const char *const *known,
                                            tern_error *err);
+/* Fails if the field, which may be NULL, comes again in its message. The readers below check it. */
+TERN_MUST_USE tern_status tern_pbtxt_once(const tern_text_field *field, tern_error *err);
 
 /* These leave `*out` alone if `field` is NULL. A number may be wrapped, as in { value: 3 }. */
 TERN_MUST_USE tern_status tern_pbtxt_count(const tern_text_field *field, int64_t *out,

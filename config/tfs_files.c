@@ -164,6 +164,7 @@ static tern_status read_ssl(const tern_text_field *root, void *target, tern_erro
     TERN_TRY(tern_pbtxt_string(tern_text_find(root, "server_cert"), &ssl->certificate, err));
     TERN_TRY(tern_pbtxt_string(tern_text_find(root, "server_key"), &ssl->key, err));
     TERN_TRY(tern_pbtxt_string(tern_text_find(root, "custom_ca"), &ssl->client_ca, err));
+    TERN_TRY(tern_pbtxt_once(verify, err));
     if (verify)
         TERN_TRY(tern_text_bool(verify, &verifies, err));
     if (!*ssl->certificate || !*ssl->key)

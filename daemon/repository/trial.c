@@ -67,6 +67,20 @@ static tern_status run_known(const trial *run, const char *folder, double tolera
     return check_answers(run, folder, tolerance, err);
 }
 
+/* Any one file shows the intent, and reading the others says what is missing. */
+static bool has_known_answers(const trial *run, const char *folder)
+{
+    for (int i = 0; i < run->n_inputs; i++) {
+        if (exists(folder, "input", i))
+            return true;
+    }
+    for (int i = 0; i < run->n_outputs; i++) {
+        if (exists(folder, "output", i))
+            return true;
+    }
+    return false;
+}
+
 /* Open sizes may have to fit together, and integers may be sizes, indices or modes. */
 static bool may_need_real_inputs(const trial *run)
 {
@@ -113,7 +127,7 @@ static tern_status try_signature(tern_network *network, int index, const char *f
     run.outputs = run.inputs + run.n_inputs;
     run.known = run.outputs + run.n_outputs;
 
-    const tern_status status = exists(folder, run.n_inputs ? "input" : "output", 0)
+    const tern_status status = has_known_answers(&run, folder)
                                    ? run_known(&run, folder, tolerance, err)
                                    : run_made_up(&run, inconclusive, err);
     for (int i = 0; i < n_tensors; i++)

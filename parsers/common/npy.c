@@ -130,6 +130,13 @@ static void swap_bytes(unsigned char *data, size_t bytes, size_t width)
     }
 }
 
+/* NumPy takes any byte but 0 as true, and kernels count on 1. */
+static void normalise_bools(uint8_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = values[i] != 0;
+}
+
 tern_status tern_npy_parse(const void *data, size_t bytes, tern_tensor **out, tern_error *err)
 {
     layout file = {0};
@@ -152,6 +159,8 @@ tern_status tern_npy_parse(const void *data, size_t bytes, tern_tensor **out, te
     if (file.big_endian)
         swap_bytes((*out)->data, needed,
                    type->dtype == TERN_COMPLEX64 ? sizeof(float) : tern_dtype_size(type->dtype));
+    if (type->dtype == TERN_BOOL)
+        normalise_bools((*out)->data, needed);
     return TERN_OK;
 }
 

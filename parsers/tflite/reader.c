@@ -20,8 +20,12 @@ tern_status tern_tflite_charge(tflite_reader *reader, size_t bytes)
 
 const char *tern_tflite_text(tern_region *region, tern_fb_vector string)
 {
-    return tern_region_text(region, (const char *)string.data,
-                            (size_t)tern_min((int64_t)string.count, MAX_NAME_BYTES));
+    size_t length = (size_t)tern_min((int64_t)string.count, MAX_NAME_BYTES);
+
+    /* A cut does not go through a UTF-8 character. */
+    while (length > 0 && length < string.count && (string.data[length] & 0xc0) == 0x80)
+        length--;
+    return tern_region_text(region, (const char *)string.data, length);
 }
 
 tern_status tern_tflite_bytes(tflite_reader *reader, tern_fb_table table, int inline_slot,

@@ -202,6 +202,20 @@ static tern_status read_data(tflite_reader *reader, tern_fb_table tensor, tern_f
                         tern_dtype_size(type->dtype), out);
 }
 
+/* Kernels count on a bool being 0 or 1. */
+static tern_status check_bools(tflite_reader *reader, const tern_blob *blob)
+{
+    const uint8_t *values = blob->data;
+
+    TERN_TRY(tern_tflite_charge(reader, blob->bytes));
+    for (size_t i = 0; i < blob->bytes; i++) {
+        if (values[i] > 1)
+            return tern_fail(reader->err, TERN_BAD_MODEL, "element %zu is %d, but a bool is 0 or 1",
+                             i, values[i]);
+    }
+    return TERN_OK;
+}
+
 static tern_status make_constant(tflite_reader *reader, tern_fb_table tensor, tern_fb_vector stored,
                                  const element_type *element, tern_value *value)
 {
@@ -215,7 +229,10 @@ static tern_status make_constant(tflite_reader *reader, tern_fb_table tensor, te
     TERN_TRY(read_data(reader, tensor, stored, element, &type, &blob));
     if (!blob)
         return tern_no_memory(reader->err);
-    status = tern_value_set_constant(value, &type, blob, reader->err);
+    if (type.dtype == TERN_BOOL)
+        status = check_bools(reader, blob);
+    if (status == TERN_OK)
+        status = tern_value_set_constant(value, &type, blob, reader->err);
     tern_blob_release(blob);
     return status;
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from e2e.models import identity
 from onnx import TensorProto, helper
 from support import ROOT, run_model, tern
 
@@ -55,6 +56,11 @@ def test_arrays_as_numpy_saves_them(tmp_path, layout):
     a = np.arange(6, dtype=np.float32).reshape(2, 3)
     (c,) = run_model(subtraction(tmp_path), [layout(a), np.zeros_like(a)])
     assert (c == a).all()
+
+
+def test_any_byte_but_zero_is_true():
+    (y,) = run_model(identity(bool), [np.uint8([[0, 1, 200]]).view(bool)])
+    assert y.view(np.uint8).tolist() == [[0, 1, 1]]
 
 
 @pytest.mark.parametrize(

@@ -152,3 +152,14 @@ def test_their_tls_settings_cover_grpc_alone(serve, tmp_path, server_kind):
     options = {"ssl": True, "root_certificates": str(certificate)}
     with triton.InferenceServerClient(server.grpc_address, **options) as client:
         assert client.is_server_ready()
+
+
+@pytest.mark.parametrize(
+    "field", ["max_batch_size: 4", 'default_model_filename: "model.onnx"', "version_policy {}"]
+)
+def test_a_field_that_is_given_twice_is_refused(tmp_path, field):
+    install(tmp_path / "m", identity())
+    (tmp_path / "m" / "config.pbtxt").write_text(f"{field}\n{field}\n")
+    result = tern("serve", "--check", tmp_path)
+    assert result.returncode == 1
+    assert "is already given on line 1" in result.stderr

@@ -88,3 +88,10 @@ def test_detections_are_matched(tmp_path, change, accepted):
     for i, part in enumerate(parts):
         np.save(folder / f"output_{i}.npy", part)
     assert_verdict(tmp_path, accepted)
+
+
+def test_an_answer_without_its_input_is_not_ignored(tmp_path):
+    np.save(models.install(tmp_path, models.offset(1)) / "output_0.npy", np.float32([[2]]))
+    result = tern("serve", "--check", tmp_path)
+    assert result.returncode == 1
+    assert "input_0.npy" in result.stderr

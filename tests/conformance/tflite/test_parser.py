@@ -209,3 +209,13 @@ def test_shared_offsets_do_not_multiply_the_work():
     graph.model.operatorCodes[0].builtinCode = 999
     with pytest.raises(RefusedError, match="far more than"):
         run_model(graph.serialise(), graph.feeds, "--stand-ins")
+
+
+def test_a_bool_constant_above_one_is_refused(build):
+    model = build("lookup", {f"{TENSORS}.1.element": "boolean", f"{TENSORS}.1.shape": [3]})
+    assert "element 0 is 120, but a bool is 0 or 1" in refusal(model, EXAMPLES["lookup"][:1])
+
+
+def test_a_long_name_is_cut_between_characters(build):
+    model = build("lookup", {f"{TENSORS}.0.name": "€" * 100})
+    assert json.loads(tern("inspect", model, "--json").stdout)["inputs"][0]["name"] == "€" * 85
