@@ -323,7 +323,7 @@ def test_soak(serve, tmp_path, minutes):
 
     counts = sum((client.counts for client in clients), Counter())
     tenths = np.array_split(np.array(samples), 10)
-    memory, open_files = zip(*(np.median(tenth, axis=0) for tenth in tenths), strict=True)
+    memory, open_files = zip(*(np.median(tenth, axis=0).tolist() for tenth in tenths), strict=True)
     print(f"{server.metric('tern_requests_total'):.0f} requests, {swapper.newest - 1} swaps")
     print(f"{server.metric('process_cpu_seconds_total'):.0f} s of CPU; {dict(counts)}")
     print("MiB in each tenth:", [round(each / 2**20, 2) for each in memory])
