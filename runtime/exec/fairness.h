@@ -13,3 +13,13 @@ bool tern_pool_should_yield(tern_pool *pool, const tern_share *share, int64_t ns
 /* For a task that should yield but cannot return: runs one turn of a waiting task on this thread,
  * unless too many are nested already. */
 void tern_pool_lend_thread(tern_pool *pool);
+
+/* A chance to lend the thread in the middle of a long step. */
+typedef struct {
+    tern_pool *pool; /* NULL for none. */
+    void (*offer)(void *user);
+    void *user;
+} tern_intermission;
+
+/* From now on, a loop that this thread runs alone calls `offer` between items while tasks wait. */
+void tern_pool_set_intermission(tern_intermission intermission);

@@ -81,6 +81,7 @@ struct tern_pool {
 static _Thread_local worker *current_worker;
 /* Tasks further up this thread's stack, which wait for the running one to return. */
 static _Thread_local int lenders;
+static _Thread_local tern_intermission current_intermission;
 
 static void relax(void)
 {
@@ -326,6 +327,26 @@ static void finish_loop(parallel_loop *loop, worker **helpers, int n_helpers)
     }
 }
 
+void tern_pool_set_intermission(tern_intermission intermission)
+{
+    current_intermission = intermission;
+}
+
+static void run_alone(int64_t count, tern_loop_fn body, const void *context)
+{
+    const tern_intermission intermission = current_intermission;
+    /* A task on a lent thread finishes its step, or its lender could wait for ever more tasks. */
+    const bool may_lend = intermission.pool && lenders == 0;
+
+    current_intermission.pool = NULL;
+    for (int64_t item = 0; item < count; item++) {
+        if (may_lend && item > 0 && tern_pool_is_contended(intermission.pool))
+            intermission.offer(intermission.user);
+        body(context, item, 0);
+    }
+    current_intermission = intermission;
+}
+
 void tern_pool_for(tern_pool *pool, int64_t count, tern_loop_fn body, const void *context)
 {
     worker *helpers[TERN_MAX_THREADS];
@@ -334,8 +355,7 @@ void tern_pool_for(tern_pool *pool, int64_t count, tern_loop_fn body, const void
     const int n_helpers = may_spread ? reserve_helpers(pool, count - 1, helpers, asleep) : 0;
 
     if (n_helpers == 0) {
-        for (int64_t item = 0; item < count; item++)
-            body(context, item, 0);
+        run_alone(count, body, context);
         return;
     }
 

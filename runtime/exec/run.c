@@ -88,6 +88,17 @@ static void locate_operands(tern_workspace *workspace, const tern_step *step)
     }
 }
 
+static void give_way_within_step(void *user)
+{
+    tern_run_context *run = user;
+
+    /* Another run would clear this thread's record that the step has run out of time. */
+    if (tern_now_ns() > run->deadline_ns)
+        return;
+    tern_run_give_way(run);
+    tern_work_begin(run->deadline_ns);
+}
+
 static tern_status run_kernel(tern_run_context *run, const tern_step *step, tern_error *err)
 {
     const tern_workspace *workspace = run->workspace;
@@ -99,8 +110,11 @@ static tern_status run_kernel(tern_run_context *run, const tern_step *step, tern
     };
 
     tern_work_begin(run->deadline_ns);
+    if (run->share)
+        tern_pool_set_intermission((tern_intermission){run->pool, give_way_within_step, run});
 
     tern_status status = step->run(step->params, &frame, err);
+    tern_pool_set_intermission((tern_intermission){0});
     if (tern_work_end())
         status = tern_run_check(run, err);
     if (status != TERN_OK)

@@ -18,6 +18,7 @@ from served.processes import memory_mb
 from served.traffic import SECONDS, as_binary, as_grpc, as_json, ask, pace, saturate
 
 TURNS = 3
+OVERLOAD_SECONDS = 10  # Replies to a long queue come in bursts, which a short count would feel.
 MAX_QUEUE = 1024  # The default.
 HEADING = f"{'':34}{'requests/s':>11}{'p50 ms':>9}{'p99 ms':>9}{'CPU us':>10}{'MB':>7}"
 
@@ -186,26 +187,27 @@ def confined(cores):
 
 def overload(folder):
     request = as_json(np.ones(1, np.float32))
+    half = OVERLOAD_SECONDS // 2
     # The clients get a core of their own, or sending more would itself slow the server.
     cores = sorted(os.sched_getaffinity(0))
     with confined(cores[:-1] or cores):
         server = serve(folder, models.laborious())
     with server, confined(cores[-1:]), ThreadPoolExecutor() as background:
-        before = show("peak, before", saturate(server, request, 16)).per_second
+        before = show("peak, before", saturate(server, request, 16, half)).per_second
         # Not counted: the time for the queue to fill, and for each place in it to be used once.
         filling = 1 + MAX_QUEUE / (3 * before) + MAX_QUEUE / (0.75 * before)
         flood = background.submit(
-            pace, server.http_port, request, 4 * before, filling + SECONDS + 1
+            pace, server.http_port, request, 4 * before, filling + OVERLOAD_SECONDS
         )
         time.sleep(filling)
         early = memory_mb([server.process.pid])
-        time.sleep(SECONDS + 0.8)
+        time.sleep(OVERLOAD_SECONDS - 0.2)
         late = memory_mb([server.process.pid])
         when, _, statuses = flood.result().T
         wait_until(lambda: server.metric("tern_queue_depth") == 0, "the queue to empty")
-        peak = (before + show("peak, after", saturate(server, request, 16)).per_second) / 2
+        peak = (before + show("peak, after", saturate(server, request, 16, half)).per_second) / 2
     assert set(statuses) == {200, 503}, f"the statuses were {set(statuses)}"
-    done, refused = (np.sum(statuses[when > filling] == s) / (SECONDS + 1) for s in (200, 503))
+    done, refused = (np.sum(statuses[when > filling] == s) / OVERLOAD_SECONDS for s in (200, 503))
     print(f"  overloaded: {done:.0f}/s done, {refused:.0f}/s refused, {early:.1f} to {late:.1f} MB")
     yield judge("throughput at 4 times the load over the peak", done / peak, least=0.9)
     yield judge("memory late in the overload over early", late / early, most=1.05)

@@ -122,8 +122,52 @@ START_TEST(short_work_goes_first_and_then_the_share_with_least_time)
 }
 END_TEST
 
+typedef struct {
+    tern_task task;
+    tern_pool *pool;
+    logger *visitor;
+} lender;
+
+static void log_item(const void *context, int64_t item, int thread)
+{
+    const lender *self = context;
+
+    (void)thread;
+    *(*self->visitor->log)++ = (char)('0' + item);
+    if (item == 1)
+        tern_pool_post(self->pool, &self->visitor->task);
+}
+
+static void lend(void *pool)
+{
+    tern_pool_lend_thread(pool);
+}
+
+static void loop_with_intermissions(tern_task *task)
+{
+    lender *self = (lender *)task;
+
+    tern_pool_set_intermission((tern_intermission){self->pool, lend, self->pool});
+    tern_pool_for(self->pool, 4, log_item, self);
+    tern_pool_set_intermission((tern_intermission){0});
+}
+
+START_TEST(a_waiting_task_runs_between_the_items_of_a_loop)
+{
+    char order[8] = "";
+    char *log = order;
+    logger visitor = {{.run = write_letter}, 'v', &log, NULL, NULL};
+    lender host = {{.run = loop_with_intermissions}, create_pool(1), &visitor};
+
+    tern_pool_post(host.pool, &host.task);
+    tern_pool_destroy(host.pool);
+    ck_assert_str_eq(order, "01v23");
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, each_item_runs_once_on_a_slot_of_its_own, 0, 6);
     tcase_add_test(tests, short_work_goes_first_and_then_the_share_with_least_time);
+    tcase_add_test(tests, a_waiting_task_runs_between_the_items_of_a_loop);
 }
