@@ -32,17 +32,28 @@ static bool is_binary(const char *text, size_t bytes)
     return false;
 }
 
+static size_t word_length(const char *text)
+{
+    return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/");
+}
+
+bool tern_rest_starts_with_field(const char *text)
+{
+    const size_t word = word_length(text);
+
+    return word > 0 && text[word] == '=';
+}
+
 /* NULL if it may be JSON. */
 static const char *describe(const char *text, size_t bytes)
 {
-    const size_t word =
-        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/");
+    const size_t word = word_length(text);
 
     for (size_t i = 0; i < TERN_COUNT_OF(known); i++) {
         if (strncmp(text, known[i].start, strlen(known[i].start)) == 0)
             return known[i].what;
     }
-    if (word > 0 && text[word] == '=')
+    if (tern_rest_starts_with_field(text))
         return "a URL-encoded form";
     if (word > 0 && text[word] == '.' && text[word + 1] >= 'A' && !strpbrk(text, " \n"))
         return "a file's name, which lacks the @ that makes curl send the file";

@@ -229,6 +229,7 @@ static bool is_of_type(const char *content_type, const char *name)
 static tern_status note_content_type(exchange *self, const char *type, tern_error *err)
 {
     self->rest.claims_json = is_of_type(type, "application/json");
+    self->rest.claims_fields = is_of_type(type, "application/x-www-form-urlencoded");
     if (!is_of_type(type, "multipart/form-data"))
         return TERN_OK;
     /* A copy, since the call may outlive its request. */

@@ -14,6 +14,7 @@ typedef struct {
     int64_t json_bytes;    /* Inference-Header-Content-Length, or -1. */
     const char *form_type; /* The Content-Type of a form (form.h), or NULL. */
     bool claims_json;      /* By its Content-Type. JSON is taken under any other, too. */
+    bool claims_fields;    /* Likewise, a URL-encoded form. curl's -d says that of any body. */
     bool may_want_page;    /* Accept is missing, or names text/html. */
 
     const char *reply_type;   /* JSON if NULL. */
@@ -32,6 +33,8 @@ const char *tern_rest_query(tern_call *call, const char *key);
 typedef void (*tern_query_visitor)(void *user, const char *key, const char *value);
 void tern_rest_visit_query(tern_call *call, tern_query_visitor visit, void *user);
 
+/* Whether it begins as a URL-encoded form does, with `name=`. */
+bool tern_rest_starts_with_field(const char *text);
 /* Text that is plainly no JSON fails with what it is. */
 TERN_MUST_USE tern_status tern_rest_open_text(const tern_call *call, const char *text, size_t bytes,
                                               tern_json *json, tern_error *err);

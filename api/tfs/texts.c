@@ -104,6 +104,10 @@ static tern_status check_plain_text(tern_call *call, tern_json body, tern_error 
     if (tern_rest_of(call)->claims_json)
         return tern_fail(err, TERN_INVALID,
                          "the body is sent as application/json, so it must be " TEXTS_FORM);
+    if (tern_rest_of(call)->claims_fields && tern_rest_starts_with_field(body.at))
+        return tern_fail(
+            err, TERN_INVALID,
+            "the body is a URL-encoded form; send the text as text/plain, or as " TEXTS_FORM);
     return TERN_OK;
 }
 

@@ -220,6 +220,7 @@ def test_classifying(server):
         ("'{instances: [fish]}'", "application/x-www-form-urlencoded", "before its JSON"),
         (json.dumps('{"instances": ["fish"]}'), "", "before its JSON"),
         ('"fish"', "Application/JSON; charset=utf-8", "sent as application/json"),
+        ("text=fish+eat", "application/x-www-form-urlencoded", "URL-encoded form"),
         ('["fish"]', "", "a list of texts"),
         ('[{"text": "fish"}]', "", "a list of texts"),
     ],
@@ -230,8 +231,8 @@ def test_a_request_in_the_wrong_form_does_not_pass_for_a_text(server, body, cont
     assert message in reply["error"]
 
 
-@pytest.mark.parametrize("text", ['"fish"', "[fish] eat", "// fish", "inputs: {fish}"])
-def test_a_plain_text_may_have_signs_of_json(server, text):
+@pytest.mark.parametrize("text", ['"fish"', "[fish] eat", "// fish", "inputs: {fish}", "x=fish"])
+def test_a_plain_text_may_have_signs_of_json_or_a_form(server, text):
     reply = server.post("/v1/models/moods:predict", text, {"Content-Type": "text/plain"})[1]
     assert reply["predictions"] == server.predict("moods", [text])
 
