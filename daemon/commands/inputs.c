@@ -65,11 +65,13 @@ static size_t read_head(const char *path, char *head, size_t capacity)
     return bytes;
 }
 
-bool tern_is_sound_file(const char *path)
+bool tern_is_sound_file(const char *path, bool is_expected)
 {
     char head[16];
     const size_t bytes = read_head(path, head, sizeof head);
 
+    if (is_expected)
+        return bytes > 0 && !tern_is_npy(head, bytes) && !tern_is_npz(head, bytes);
     return tern_audio_is_file(head, bytes) && !tern_image_format_name(head, bytes);
 }
 

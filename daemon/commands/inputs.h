@@ -3,7 +3,8 @@
 
 #include "daemon/commands/subject.h"
 
-bool tern_is_sound_file(const char *path);
+/* Where sound `is_expected`, any file but an array counts: an MP3 need not begin with a mark. */
+bool tern_is_sound_file(const char *path, bool is_expected);
 
 /* Each argument is FILE or NAME=FILE, and is borrowed. What has a name goes first, and the rest
  * fills the gaps in order. With `keeps_photos`, photos are left for the photo task, and several for

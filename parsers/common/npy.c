@@ -86,12 +86,17 @@ static tern_status parse_shape(const char *text, tern_type *type, tern_error *er
     return tern_type_check(type, INT64_MAX / 4, err);
 }
 
+bool tern_is_npy(const void *head, size_t bytes)
+{
+    return bytes >= MAGIC_BYTES && memcmp(head, magic, MAGIC_BYTES) == 0;
+}
+
 static tern_status parse_header(const unsigned char *file, size_t bytes, layout *out,
                                 size_t *data_offset, tern_error *err)
 {
     if (bytes >= 2 && memcmp(file, "PK", 2) == 0)
         return tern_fail(err, TERN_INVALID, "is a .npz archive; save one array with numpy.save");
-    if (bytes < MAGIC_BYTES + 6 || memcmp(file, magic, MAGIC_BYTES) != 0)
+    if (bytes < MAGIC_BYTES + 6 || !tern_is_npy(file, bytes))
         return tern_fail(err, TERN_INVALID, "is not a .npy file; write one with numpy.save");
 
     const size_t length_bytes = file[MAGIC_BYTES] == 1 ? 2 : 4;

@@ -3,6 +3,8 @@
 
 #include "runtime/base/tensor.h"
 
+/* By the first bytes of a file. */
+bool tern_is_npy(const void *head, size_t bytes);
 /* Takes versions 1 to 3, either byte order and Fortran order. The caller owns the tensor. */
 TERN_MUST_USE tern_status tern_npy_parse(const void *data, size_t bytes, tern_tensor **out,
                                          tern_error *err);

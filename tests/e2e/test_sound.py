@@ -151,6 +151,20 @@ def test_on_the_command_line(folder, tmp_path):
     assert "sample-rate" in tern("run", folder / "unstated", "a.wav", cwd=tmp_path).stderr
 
 
+def test_an_mp3_that_begins_within_a_frame_is_taken_for_sound(server, folder, tmp_path):
+    piece = save(np.tile(SAMPLES, 8), kind="MP3")[1001:]
+    (tmp_path / "piece").write_bytes(piece)
+    result = tern("run", folder / "windows", "piece", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert np.allclose(np.load(tmp_path / "output_0.npy"), predict(server, "windows", piece))
+
+
+def test_a_model_for_sound_still_takes_arrays(folder, tmp_path):
+    np.save(tmp_path / "x.npy", np.float32(SAMPLES[:1000]))
+    assert tern("run", folder / "windows", "x.npy", cwd=tmp_path).returncode == 0
+    assert np.load(tmp_path / "output_0.npy").ravel().tolist() == PEAKS[0].tolist()
+
+
 @needs_shared
 def test_yamnet_needs_no_settings(serve):
     server = serve(CORPUS / "yamnet-int8" / "model.tflite")

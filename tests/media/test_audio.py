@@ -71,9 +71,11 @@ def test_high_tones_do_not_fold_down():
 
 
 @pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000, 0])
-def test_wav_from_a_pipe(size):
+@pytest.mark.parametrize("filler", [b"", b"FLLR" + struct.pack("<I", 4044) + bytes(4044)], ids=len)
+def test_wav_from_a_pipe(size, filler):
     data = bytearray(file_of("wav", chord(16000), 16000))
     data[4:8] = data[40:44] = struct.pack("<I", size)
+    data[36:36] = filler
     assert error(decode(bytes(data)), chord(16000)) < 1e-3
 
 

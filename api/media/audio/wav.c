@@ -52,6 +52,26 @@ static uint64_t stated_sound_bytes(const uint8_t *file, size_t bytes, size_t sou
     return le64toh(size);
 }
 
+/* Gives it the header of a file of unknown length. Other chunks are left out, since recorders pad
+ * their headers to kilobytes. */
+static void leave_sizes_open(const uint8_t *file, size_t sound_chunk, tern_sound_view *view)
+{
+    const size_t format = find_chunk(file, sound_chunk, "fmt ");
+    const size_t size = format ? size_of(file, format) : 0;
+    const size_t format_bytes = CHUNK_HEADER_BYTES + size + size % 2;
+    const size_t sound_at = FILE_HEADER_BYTES + format_bytes;
+
+    if (!format || sound_at + CHUNK_HEADER_BYTES > sizeof view->head)
+        return;
+    memcpy(view->head, file, FILE_HEADER_BYTES);
+    memset(view->head + NAME_BYTES, 0xff, sizeof(uint32_t));
+    memcpy(view->head + FILE_HEADER_BYTES, file + format, format_bytes);
+    memcpy(view->head + sound_at, file + sound_chunk, NAME_BYTES);
+    memset(view->head + sound_at + NAME_BYTES, 0xff, sizeof(uint32_t));
+    view->head_bytes = sound_at + CHUNK_HEADER_BYTES;
+    view->start += sound_chunk + CHUNK_HEADER_BYTES;
+}
+
 tern_status tern_wav_examine(const uint8_t *data, tern_sound_view *view, tern_error *err)
 {
     const uint8_t *file = data + view->start;
@@ -69,13 +89,7 @@ tern_status tern_wav_examine(const uint8_t *data, tern_sound_view *view, tern_er
                          bytes - header_bytes, stated);
 
     /* In a finished file without sound, the first size covers whatever follows. */
-    const bool is_unfinished = stated == 0 && size_of(file, 0) <= sound_chunk;
-    if (is_unfinished && header_bytes <= sizeof view->head) {
-        memcpy(view->head, file, header_bytes);
-        memset(view->head + NAME_BYTES, 0xff, sizeof(uint32_t));
-        memset(view->head + sound_chunk + NAME_BYTES, 0xff, sizeof(uint32_t));
-        view->head_bytes = header_bytes;
-        view->start += header_bytes;
-    }
+    if (stated == 0 && size_of(file, 0) <= sound_chunk)
+        leave_sizes_open(file, sound_chunk, view);
     return TERN_OK;
 }

@@ -58,9 +58,10 @@ static tern_status run(tern_subject *subject, const tern_run_arguments *argument
 /* A model that takes no sound then says so. */
 static bool suits(const tern_subject *subject, const tern_run_arguments *arguments)
 {
-    (void)subject;
+    const bool takes_sound = tern_servable_does(&subject->loaded.servable, TERN_TASK_SOUND);
+
     return arguments->n_texts == 0 && arguments->n_inputs == 1 &&
-           tern_is_sound_file(arguments->inputs[0]);
+           tern_is_sound_file(arguments->inputs[0], takes_sound);
 }
 
 const tern_run_task tern_run_sound = {
