@@ -39,7 +39,7 @@ bool tern_protobuf_is_text(const tern_text_schema *schema, const void *data, siz
     if (bytes >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
         at += 3;
     for (bool comment = false; at < end && (comment || is_in(*at, "# \t\r\n")); at++)
-        comment = *at == '#' || (comment && *at != '\n');
+        comment = *at == '#' || (comment && !is_in(*at, "\r\n"));
     for (size_t i = 0; i + 1 < sizeof name && at < end && !is_in(*at, ":{< \t\r\n"); i++)
         name[i] = *at++;
     return is_unread(schema, name) ||

@@ -42,7 +42,9 @@ static int next_char(reader *r)
 {
     for (bool comment = false; r->at < r->end; r->at++) {
         if (*r->at == '\n' || *r->at == '\r') {
-            r->line += *r->at == '\n' && r->line < INT32_MAX;
+            const bool ends_line = *r->at == '\n' || r->at + 1 == r->end || r->at[1] != '\n';
+
+            r->line += ends_line && r->line < INT32_MAX;
             comment = false;
         } else if (*r->at == '#') {
             comment = true;

@@ -77,8 +77,9 @@ def test_stored_weights(stored, wanted):
     assert run_model(text_model(CAST_AND_ADD + stored), [X])[0].tolist() == (X + wanted).tolist()
 
 
-def test_text_as_windows_saves_it():
-    model = b"\xef\xbb\xbf" + text_model(node("Neg")).replace(b"\n", b"\r\n")
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_text_as_editors_save_it(line_end):
+    model = (b"\xef\xbb\xbf# A note\n" + text_model(node("Neg"))).replace(b"\n", line_end)
     assert run_model(model, [X])[0].tolist() == [-1, -2, -3, -4]
 
 

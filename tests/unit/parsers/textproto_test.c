@@ -37,7 +37,7 @@ START_TEST(lists_become_repeated_fields)
     assert_ok(tern_text_float(tern_text_find(root, "x"), &real, &err), err);
     ck_assert(real == -INFINITY);
     ck_assert_int_eq(tern_text_int(tern_text_find(root, "x"), &whole, &err), TERN_INVALID);
-    ck_assert_str_eq(err.text, "line 3: 'x' must be a whole number, not -inf");
+    ck_assert_str_eq(err.text, "line 4: 'x' must be a whole number, not -inf");
 }
 END_TEST
 
