@@ -68,6 +68,8 @@ static tern_status record_file(void *user, const char *path, tern_error *err)
     tern_queued_network *network = self->network;
 
     TERN_TRY(tern_file_announce(self->observer, path, err));
+    if (network->path && strstr(path, TERN_WARM_UP_FILE))
+        return TERN_OK;
     if (network->weight_files && strcmp(network->weight_files->path, path) == 0)
         return TERN_OK;
 

@@ -8,8 +8,6 @@
 #include "runtime/base/tensor.h"
 #include "runtime/network/signature.h"
 
-#define WARM_UP_FILE "assets.extra/tf_serving_warmup_requests"
-
 enum {
     HEAD_BYTES = sizeof(uint64_t) + sizeof(uint32_t),
     FRAME_BYTES = HEAD_BYTES + sizeof(uint32_t),
@@ -101,14 +99,14 @@ tern_status tern_tf_read_warm_up(tf_reader *reader)
     if (!reader->input->path)
         return TERN_OK;
 
-    tern_status status =
-        tern_side_file_read(reader->input, WARM_UP_FILE, 0, TERN_WHOLE_FILE, &file, reader->err);
+    tern_status status = tern_side_file_read(reader->input, TERN_WARM_UP_FILE, 0, TERN_WHOLE_FILE,
+                                             &file, reader->err);
     if (status == TERN_NOT_FOUND)
         return TERN_OK;
     if (status == TERN_OK)
         status = keep_requests(reader, file);
     tern_blob_release(file);
-    return status == TERN_OK ? status : tern_wrap(reader->err, status, WARM_UP_FILE);
+    return status == TERN_OK ? status : tern_wrap(reader->err, status, TERN_WARM_UP_FILE);
 }
 
 static tern_status fill_tensor(tern_tensor *tensor, const tern_blob *blob, tern_error *err)
@@ -216,5 +214,5 @@ tern_status tern_signature_warm_up_inputs(const tern_signature *signature, tern_
 
     const tern_status status = read_inputs(&decoder, signature, kept, inputs, found, err);
     tern_protobuf_deinit(&decoder);
-    return status == TERN_OK ? status : tern_wrap(err, status, WARM_UP_FILE);
+    return status == TERN_OK ? status : tern_wrap(err, status, TERN_WARM_UP_FILE);
 }

@@ -30,6 +30,8 @@ const tern_format *tern_format_at(int index);
 #define TERN_ENCODED_IMAGE_INPUT "encoded_image_input"
 /* In a model's metadata, before a signature's name: why Tern cannot run that signature. */
 #define TERN_LEFT_OUT_SIGNATURE "left_out_signature."
+/* In a SavedModel's folder: the one file that a load reads, but that decides no result. */
+#define TERN_WARM_UP_FILE "assets.extra/tf_serving_warmup_requests"
 
 /* Hears of each file before a load opens it, whether it exists or not, and perhaps many times. A
  * failure ends the load. */

@@ -3,13 +3,14 @@
 import base64
 import io
 import json
+import shutil
 
 import numpy as np
 import pytest
 from conformance.tensorflow import files
 from conformance.tensorflow.files import callee, constant, function, node, placeholder, signature
 from e2e import models
-from e2e.server import Server
+from e2e.server import Server, wait_until
 from e2e.zoo import channel, tensorflow_serving
 from PIL import Image
 from support import RefusedError, run_model, tern
@@ -479,3 +480,15 @@ def test_warm_up_requests_are_the_trial_inputs(tmp_path):
         assert "made-up" not in server.log
         for name, cause in [("misfit", "warm-up request failed"), ("cut", records.name)]:
             assert cause in json.dumps(server.get(f"/v1/models/{name}")[1])
+
+
+def test_a_new_model_may_keep_the_old_warm_up_requests(tmp_path):
+    served = dense(tmp_path / "m" / "1")
+    files.save_warm_up(served, {"in": X})
+    staged = files.save(
+        tmp_path / ".new", [INPUT, node("y", "Neg", "x")], DEFAULT, variables=VARIABLES
+    )
+    with Server(tmp_path) as server:
+        assert server.predict("m", X.tolist()) == Y.tolist()
+        shutil.copytree(staged, served, dirs_exist_ok=True)
+        wait_until(lambda: server.predict("m", X.tolist()) == (-X).tolist(), "the new model")
