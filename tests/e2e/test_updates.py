@@ -270,6 +270,19 @@ def test_a_wrong_overwrite_does_not_discredit_what_serves(serve, tmp_path):
 
 
 @pytest.mark.threads
+def test_a_call_to_load_is_not_answered_by_an_earlier_attempt(serve, tmp_path):
+    server = serve(
+        tmp_path, "--model-control", "--max-loop-iterations=1000000000", "--max-run-ms=1000"
+    )
+    np.save(install(tmp_path / ".m", models.busy()) / "input_0.npy", np.float32(1e9))
+    (tmp_path / ".m").rename(tmp_path / "m")
+    wait_until(lambda: server.versions("m").get(1, ("",))[0] == "LOADING")
+    time.sleep(0.4)
+    began = time.monotonic()
+    assert "max-run-ms" in server.post("/v2/repository/models/m/load")[1]["error"]
+    assert time.monotonic() - began > 1
+
+
 def test_slow_loads_hold_up_no_others(tmp_path):
     for name in ("a", "b"):
         np.save(install(tmp_path / name, models.busy()) / "input_0.npy", np.float32(1e9))
