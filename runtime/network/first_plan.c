@@ -68,10 +68,29 @@ static tern_status make_first_plan(tern_signature *signature, tern_error *err)
     return status;
 }
 
+static const int64_t lengths[] = {1, 32, 64, 224, 256, 512, 16000};
+
+/* The first stretch takes lengths[first], but the branch that a sample reaches may need more. */
+static tern_status try_branches(tern_signature *signature, size_t first, tern_error *err)
+{
+    tern_error ignored;
+
+    for (size_t i = first; i < TERN_COUNT_OF(lengths); i++) {
+        signature->sample_length = lengths[i];
+
+        const tern_status status = tern_signature_trace_branches(signature, &ignored);
+        if (status == TERN_OK)
+            return TERN_OK;
+        if (status == TERN_NO_MEMORY)
+            return tern_no_memory(err);
+    }
+    signature->sample_length = lengths[first];
+    return TERN_OK;
+}
+
 /* With open dimensions, looks for a size that traces. Only a fault that no size cures is one. */
 static tern_status try_sizes(tern_signature *signature, tern_error *err)
 {
-    static const int64_t lengths[] = {1, 32, 64, 224, 256, 512, 16000};
     tern_status verdict = TERN_OK;
     bool shapes_matter = !ranks_are_known(signature);
     tern_error later;
@@ -88,7 +107,7 @@ static tern_status try_sizes(tern_signature *signature, tern_error *err)
             correct_outputs(signature, &trace);
         tern_graph_destroy(trace.graph);
         if (status == TERN_OK)
-            return TERN_OK;
+            return trace.stop ? try_branches(signature, i, err) : TERN_OK;
         if (status == TERN_NO_MEMORY)
             return tern_no_memory(err);
         if (i == 0)

@@ -1,6 +1,11 @@
 #include "runtime/network/samples.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/graph/constant.h"
+
+/* Integers wider than a byte tend to be indices, lengths or masks, for which this is nearly always
+ * valid. */
+#define SAMPLE_INTEGER 1
 
 /* With `rows` for an open first dimension, and `length` for the others. */
 static tern_type sample_type(const tern_binding *input, int64_t rows, int64_t length)
@@ -55,8 +60,46 @@ tern_status tern_signature_trace(const tern_signature *signature, int64_t rows, 
     return status;
 }
 
-/* Floats lie in [0, 1) and bytes take every value. Wider integers tend to be indices, lengths or
- * masks, for which 1 is nearly always valid. */
+static bool is_integer_setting(const tern_type *type)
+{
+    return tern_dtype_is_integer(type->dtype) && tern_dtype_size(type->dtype) > 1 &&
+           tern_type_count(type) == 1;
+}
+
+static tern_status make_known(tern_slot *slot, tern_error *err)
+{
+    slot->owner = tern_blob_create(tern_type_bytes(&slot->type));
+    if (!slot->owner)
+        return tern_no_memory(err);
+    slot->data = slot->owner->data;
+    slot->known = true;
+    tern_store_int(slot->data, slot->type.dtype, 0, SAMPLE_INTEGER);
+    slot->key = tern_constant_key(&slot->type, slot->owner);
+    return TERN_OK;
+}
+
+tern_status tern_signature_trace_branches(const tern_signature *signature, tern_error *err)
+{
+    tern_slots slots = {0};
+    tern_trace trace = {0};
+    bool has_settings = false;
+    tern_status status = tern_signature_sample_slots(signature, 1, &slots, err);
+
+    for (int i = 0; status == TERN_OK && i < slots.count; i++) {
+        if (!is_integer_setting(&slots.items[i].type))
+            continue;
+        status = make_known(&slots.items[i], err);
+        has_settings = true;
+    }
+    if (status == TERN_OK && has_settings)
+        status = tern_trace_stretch(signature->graph, signature->graph->first, &slots,
+                                    tern_signature_options(signature), &trace, err);
+    tern_graph_destroy(trace.graph);
+    tern_slots_deinit(&slots);
+    return status;
+}
+
+/* Floats lie in [0, 1) and bytes take every value. */
 static void fill_sample(tern_tensor *tensor, uint64_t seed)
 {
     const tern_dtype dtype =
@@ -69,7 +112,7 @@ static void fill_sample(tern_tensor *tensor, uint64_t seed)
             tern_store_float(tensor->data, dtype, i, (double)(seed >> 40) * 0x1p-24);
         else
             tern_store_int(tensor->data, dtype, i,
-                           tern_dtype_size(dtype) == 1 ? (int64_t)(seed >> 56) : 1);
+                           tern_dtype_size(dtype) == 1 ? (int64_t)(seed >> 56) : SAMPLE_INTEGER);
     }
 }
 

@@ -10,3 +10,6 @@ TERN_MUST_USE tern_status tern_signature_sample_slots(const tern_signature *sign
 /* Traces the graph for such inputs. The caller destroys trace->graph. */
 TERN_MUST_USE tern_status tern_signature_trace(const tern_signature *signature, int64_t rows,
                                                tern_trace *trace, tern_error *err);
+/* Fails if a sample does not fit the branches that its integers choose, as a sample rate may. */
+TERN_MUST_USE tern_status tern_signature_trace_branches(const tern_signature *signature,
+                                                        tern_error *err);

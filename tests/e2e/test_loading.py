@@ -3,11 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from e2e import models
 from e2e.models import install, offset
 from e2e.server import Server, wait_until
 from models import model_path
+from onnx import TensorProto, helper
 
 MIB = 1 << 20
 
@@ -126,3 +128,25 @@ def test_a_hundred_loads_of_resnet50_leave_no_memory_behind(serve, tmp_path):
     (tmp_path / "m.onnx").symlink_to(model_path("resnet-50.onnx"))
     server = serve(tmp_path, "--model-control", "--load=")
     assert growth_over_cycles(server, 100) < 5 * MIB
+
+
+def test_made_up_inputs_fit_the_branch_that_they_choose(serve, tmp_path):
+    """As in voice detectors, whose sample rate chooses a window."""
+
+    def branch(window):
+        pool = helper.make_node("MaxPool", ["x"], [f"y{window}"], kernel_shape=[window])
+        result = helper.make_tensor_value_info(f"y{window}", models.FLOAT, None)
+        return helper.make_graph([pool], f"window_{window}", [], [result])
+
+    nodes = [
+        helper.make_node("Equal", ["rate", "high"], ["is_high"]),
+        helper.make_node(
+            "If", ["is_high"], ["y"], then_branch=branch(256), else_branch=branch(128)
+        ),
+    ]
+    inputs = {"x": (models.FLOAT, (1, 1, "t")), "rate": (TensorProto.INT64, ())}
+    model = models.build(nodes, inputs, {"y": (models.FLOAT, None)}, {"high": np.array(16000)})
+    models.install(tmp_path / "m", model)
+    server = serve(tmp_path)
+    assert server.versions("m")[1][0] == "AVAILABLE"
+    assert "untested" not in server.log
