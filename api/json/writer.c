@@ -239,7 +239,7 @@ static char *put_element(char *at, tern_dtype dtype, const void *data, size_t in
         return put_float(at, ((const float *)data)[index]);
     if (dtype == TERN_FLOAT64)
         return put_double(at, ((const double *)data)[index]);
-    if (dtype == TERN_FLOAT16 || dtype == TERN_BFLOAT16)
+    if (tern_dtype_is_half(dtype))
         return put_float(at, (float)tern_element_real(data, dtype, index));
 
     const int64_t value = tern_element_integer(data, dtype, index);

@@ -29,6 +29,12 @@ static inline int64_t tern_panels_column(const tern_panels *panels, int64_t pane
     return panel * gemm->panel_vectors * gemm->lanes;
 }
 
+/* The most columns that a panel has, by any rule. */
+static inline int64_t tern_panels_widest(const tern_panels *panels)
+{
+    return (panels->gemm->panel_vectors + 1) * (int64_t)panels->gemm->lanes;
+}
+
 /* The columns of some panels, without the padding. */
 static inline tern_part tern_panels_columns(const tern_panels *panels, tern_part some)
 {

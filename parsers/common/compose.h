@@ -91,7 +91,7 @@ static inline tern_value *entry(tern_builder *b, tern_value *x, int axis, int64_
 /* 16-bit floats as float32, so that a formula of several steps rounds only once. */
 static inline tern_value *widen(tern_builder *b, tern_value *x)
 {
-    const bool half = x && (x->type.dtype == TERN_FLOAT16 || x->type.dtype == TERN_BFLOAT16);
+    const bool half = x && tern_dtype_is_half(x->type.dtype);
 
     if (!half || x->is_constant)
         return half ? tern_emit_cast(b, x, TERN_FLOAT32) : x;

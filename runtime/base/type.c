@@ -51,6 +51,11 @@ bool tern_dtype_is_float(tern_dtype dtype)
     return (unsigned)dtype <= TERN_FLOAT64;
 }
 
+bool tern_dtype_is_half(tern_dtype dtype)
+{
+    return dtype == TERN_FLOAT16 || dtype == TERN_BFLOAT16;
+}
+
 bool tern_dtype_is_integer(tern_dtype dtype)
 {
     return dtype >= TERN_INT8 && dtype <= TERN_UINT64;

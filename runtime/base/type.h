@@ -31,6 +31,7 @@ typedef struct {
 } tern_type_text;
 
 bool tern_dtype_is_float(tern_dtype dtype);   /* The four real floating-point types. */
+bool tern_dtype_is_half(tern_dtype dtype);    /* float16 and bfloat16. */
 bool tern_dtype_is_integer(tern_dtype dtype); /* Not bool. */
 bool tern_dtype_is_real(tern_dtype dtype);    /* Any but complex64 and string. */
 bool tern_dtype_is_signed(tern_dtype dtype);

@@ -229,7 +229,7 @@ static tern_value *cast(tern_builder *b, tern_value *x, tern_dtype dtype)
 
 static bool is_half(const tern_value *value)
 {
-    return value && (value->type.dtype == TERN_FLOAT16 || value->type.dtype == TERN_BFLOAT16);
+    return value && tern_dtype_is_half(value->type.dtype);
 }
 
 /* A chain of operators stays in float32, and is rounded only where it is stored. */
@@ -242,11 +242,9 @@ static bool has_wide_form(const tern_value *value)
  * there would keep the passes from fusing anything. */
 static bool continues_chain(const tern_node *node)
 {
-    const tern_op *op = node->op;
     bool continues = false;
 
-    if (op != &tern_op_reshape && op != &tern_op_transpose && op != &tern_op_slice &&
-        op != &tern_op_concat && op != &tern_op_pad && op != &tern_op_gather)
+    if (!(node->op->flags & TERN_OP_MOVES))
         return false;
     for (int i = 0; i < node->n_inputs; i++) {
         if (!is_half(node->inputs[i]) || node->inputs[i]->is_constant)
@@ -327,7 +325,8 @@ void tern_emit_all(tern_builder *b, const tern_op *op, const void *attrs, int n_
     for (int i = 0; i < op->n_outputs; i++)
         outputs[i] =
             node && tern_builder_ok(b) ? narrow_result(b, node->outputs[i], narrow) : &b->poison;
-    /* A formula that its parser widened ends as one operator would. A pass only moves its cast. */
+    /* The cast that ends a parser's widened formula keeps its float32 input, as narrow_result's
+     * does. Casts that passes emit do not. */
     if (op == &tern_op_cast && !b->before && tern_builder_ok(b) &&
         outputs[0]->type.dtype == TERN_FLOAT16 && is_widened(inputs[0]))
         outputs[0]->wide = inputs[0];

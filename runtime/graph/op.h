@@ -31,6 +31,8 @@ enum {
     TERN_OP_OPAQUE = 1 << 3,
     /* Its results may be new strings. Those last as long as the run, so it is never folded. */
     TERN_OP_MAKES_STRINGS = 1 << 4,
+    /* It only rearranges elements, so it runs in the precision of the operators around it. */
+    TERN_OP_MOVES = 1 << 5,
 };
 
 struct tern_op {

@@ -74,10 +74,8 @@ static tern_status follow_slice(search *s, const tern_node *node, tern_undo undo
 
 static bool widens_halves(const tern_node *node)
 {
-    const tern_dtype from = node->inputs[0]->type.dtype;
-
     return node->op == &tern_op_cast && node->outputs[0]->type.dtype == TERN_FLOAT32 &&
-           (from == TERN_FLOAT16 || from == TERN_BFLOAT16);
+           tern_dtype_is_half(node->inputs[0]->type.dtype);
 }
 
 /* `undo` gives a part of x. */

@@ -82,13 +82,6 @@ static bool is_product(const tern_op *op)
            op == &tern_op_attention;
 }
 
-static bool is_move(const tern_op *op)
-{
-    return op == &tern_op_reshape || op == &tern_op_transpose || op == &tern_op_slice ||
-           op == &tern_op_broadcast || op == &tern_op_concat || op == &tern_op_pad ||
-           op == &tern_op_gather;
-}
-
 static bool is_unary(const tern_node *node, tern_unary_kind kind)
 {
     return node->op == &tern_op_unary && ((const tern_unary *)node->attrs)->kind == kind;
@@ -194,7 +187,7 @@ static node_role role_by_kind(const tern_plan *plan, const tern_node *node)
         node->outputs[0]->type.dtype != TERN_FLOAT32 || node->n_inputs == 0 ||
         !tern_half_takes_input(node, 0))
         return KEEPS_FLOAT32;
-    if (is_move(node->op))
+    if (node->op->flags & TERN_OP_MOVES)
         return node->op == &tern_op_gather && node->inputs[0]->is_constant ? KEEPS_FLOAT32 : MOVE;
     if (node->op->flags & TERN_OP_TAKES_HALVES || !has_half_kernel(node) ||
         !has_held_attributes(node))

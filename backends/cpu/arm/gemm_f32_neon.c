@@ -24,12 +24,6 @@ TERN_INLINE vfloat accumulate_lane(vfloat sum, vfloat weights, vfloat x, int lan
     return sum;
 }
 
-TERN_INLINE void one_step(vfloat *sums, tile_shape shape, const float *const *a, int64_t k,
-                          const float *b)
-{
-    broadcast_step(sums, shape, a, k, b);
-}
-
 DEFINE_OWN_TILES(tiles_6x2_a53, 2, A53)
 DEFINE_OWN_TILES(tiles_6x3_a53, 3, A53)
 DEFINE_OWN_TILES(tiles_6x4_a53, 4, A53)

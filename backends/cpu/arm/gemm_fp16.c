@@ -30,12 +30,6 @@ TERN_INLINE vfloat accumulate(vfloat sum, vfloat weights, vfloat x, tile_shape s
     return sum;
 }
 
-TERN_INLINE void one_step(vfloat *sums, tile_shape shape, const tern_real *const *a, int64_t k,
-                          const tern_real *b)
-{
-    broadcast_step(sums, shape, a, k, b);
-}
-
 DEFINE_OWN_TILES(tiles_6x2_fp16_a55, 2, A55)
 DEFINE_OWN_TILES(tiles_6x3_fp16_a55, 3, A55)
 DEFINE_OWN_TILES(tiles_6x4_fp16_a55, 4, A55)

@@ -68,6 +68,12 @@ TERN_INLINE void turn_out_of_order(vfloat sums[][MAX_SUMS], tile_shape shape, co
     }
 }
 
+TERN_INLINE void one_step(vfloat *sums, tile_shape shape, const tern_real *const *a, int64_t k,
+                          const tern_real *b)
+{
+    broadcast_step(sums, shape, a, k, b);
+}
+
 TERN_INLINE void turns_out_of_order(vfloat sums[][MAX_SUMS], tile_shape shape, cursor *at,
                                     const panel *job)
 {

@@ -30,16 +30,10 @@ static tern_dtype stored_dtype(const tern_value *x)
 bool tern_f32_can_keep_halves(const tern_f32_layer *layer, const tern_f32_matrix *matrix)
 {
     const tern_value *weights = layer->node->inputs[TERN_F32_NODE_WEIGHTS];
-    const tern_dtype dtype = stored_dtype(weights);
 
-    return (dtype == TERN_FLOAT16 || dtype == TERN_BFLOAT16) && layer->groups == 1 &&
+    return tern_dtype_is_half(stored_dtype(weights)) && layer->groups == 1 &&
            tern_type_count(&weights->type) >= LEAST_WEIGHTS && !matrix->dots &&
            !tern_f32_matrix_is_reduced(matrix);
-}
-
-static int64_t widest_panel(const tern_gemm *gemm)
-{
-    return (gemm->panel_vectors + 1) * (int64_t)gemm->lanes;
 }
 
 /* A panel at a time, as floats first. */
@@ -52,7 +46,7 @@ static tern_status pack(void *user, void *packed, tern_error *err)
     TERN_TRY(tern_value_data(p->weights, &data, err));
 
     tern_blob *floats =
-        tern_blob_create((size_t)(widest_panel(panels->gemm) * panels->depth) * sizeof(float));
+        tern_blob_create((size_t)(tern_panels_widest(panels) * panels->depth) * sizeof(float));
     if (!floats)
         return tern_no_memory(err);
     for (int64_t i = 0; i < panels->count; i++) {
@@ -97,7 +91,7 @@ tern_status tern_f32_pack_stored_halves(const tern_f32_layer *layer, const tern_
     const tern_key key =
         tern_key_add_bytes(tern_key_add_text(weights->key, "stored halves"), facts, sizeof facts);
     const size_t bytes = (size_t)tern_f32_matrix_floats(matrix) * sizeof(uint16_t);
-    const int64_t deepest = TERN_WIDENED_FLOATS / widest_panel(gemm) / 16 * 16;
+    const int64_t deepest = TERN_WIDENED_FLOATS / tern_panels_widest(&matrix->panels) / 16 * 16;
     const int64_t passes = tern_ceil_div(matrix->panels.depth, deepest);
     const void *memory;
 

@@ -336,7 +336,7 @@ static bool pack_planes(const void *context, tern_real *to, const tern_real *wei
     const tern_f32_kernels *kernels = matrix->kernels;
     const int64_t panels = matrix->panels.count;
     const int64_t depth = matrix->panels.depth * tern_f32_layer_taps(&step->layer);
-    const int64_t widest = (matrix->panels.gemm->panel_vectors + 1) * kernels->lanes;
+    const int64_t widest = tern_panels_widest(&matrix->panels);
     tern_real *taps = malloc((size_t)(depth * widest) * sizeof(tern_real));
 
     if (!taps)

@@ -60,7 +60,8 @@ typedef struct {
     bool scale_per_column;
     const float *bias; /* May be NULL. */
     tern_unary activation;
-    /* If each row has a quantisation of its own, with one group. Either may be NULL. */
+    /* For floats too, if each row has a quantisation of its own, with one group. Either may be
+     * NULL. */
     const float *row_scales;
     const int32_t *negated_zero_points;
 } tern_q_operands;

@@ -1,5 +1,6 @@
 /* Elementary functions and activations on vectors, to about 1e-6. A NaN gives a NaN, and infinities
- * and large arguments give the function's limit, but SiLU and GELU of -infinity may be NaN. */
+ * and large arguments give the function's limit, but SiLU, GELU and hard swish of -infinity may be
+ * NaN. */
 #pragma once
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* The loop nest of a float32 micro-kernel. A is read in place, one broadcast element at a time.
+/* The loop nest of a float micro-kernel. A is read in place, one broadcast element at a time.
  * There is a tile for every number of rows, so that 49 rows cost 49 and not 54.
  *
  * A kernel's file defines accumulate, one_step and add_turns, and exports F32_GEMM. */
