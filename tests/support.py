@@ -19,11 +19,15 @@ SHARED = ROOT.parent / "shared"
 CORPUS = SHARED / "corpus"
 MEDIA = SHARED / "media"
 
-needs_shared = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared is absent")
+needs_shared = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is absent")
 
 
 class RefusedError(Exception):
     """Tern declined a model or an input, with this message."""
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 def tern(*args, timeout=300, **kwargs):

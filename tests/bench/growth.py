@@ -63,7 +63,7 @@ def main():
     print(f"{'model':<24}{'ten times the':<16}{'time':>6}{'memory':>8}")
     for case in cases.select(sys.argv[1:] or MODELS):
         if not case.available:
-            print(f"{case.name}: skipped, ../shared is absent", file=sys.stderr)
+            print(f"{case.name}: skipped, the corpus is absent", file=sys.stderr)
             continue
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder, "model.onnx")

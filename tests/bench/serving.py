@@ -34,7 +34,7 @@ def main():
     print(HEADING)
     for name in names:
         if name in NEED_CORPUS and not CORPUS.is_dir():
-            print(f"{name}: skipped, because ../shared is absent")
+            print(f"{name}: skipped, because the corpus is absent")
             continue
         print(name)
         with tempfile.TemporaryDirectory() as folder:

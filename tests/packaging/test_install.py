@@ -4,24 +4,19 @@ import json
 import os
 import re
 import shlex
-import subprocess
 
 import numpy as np
 import onnx
 import pytest
 from conformance.tflite.graphs import Graph
 from e2e.server import FREE_PORTS, Server
-from support import ROOT, RefusedError, run_model, tern
+from support import ROOT, RefusedError, output_of, run_model, tern
 
 BUNDLED = ROOT / "config" / "bundled"
 HERE = ROOT / "tests" / "packaging"
 # The headers of release 0.1.0, as they were.
 RELEASED = f"-I{HERE}/released"
 SAMPLE = (ROOT / "backends" / "sample" / "sample.c").read_text()
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 def install(root):

@@ -2,20 +2,15 @@
 
 import json
 import re
-import subprocess
 
 import numpy as np
 from conformance.tflite.graphs import Graph
-from support import ROOT, tern
+from support import ROOT, output_of, tern
 
 RELEASED = ROOT / "tests/packaging/released"
 HEADERS = "".join(path.read_text() for path in sorted(RELEASED.glob("tern/*.h")))
 CODE = re.sub(r"/\*.*?\*/", "", HEADERS, flags=re.DOTALL)
 LIBRARY = (f"-L{ROOT / 'build'}", f"-Wl,-rpath,{ROOT / 'build'}", "-ltern")
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def chain_model():

@@ -135,5 +135,5 @@ def select(patterns, kinds=KINDS):
 def available(cases):
     for case in cases:
         if not case.available:
-            print(f"{case.name}: skipped, ../shared is absent", file=sys.stderr)
+            print(f"{case.name}: skipped, the corpus is absent", file=sys.stderr)
     return [case for case in cases if case.available]
