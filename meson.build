@@ -1,7 +1,7 @@
 project(
   'tern',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release', 'optimization=2'],
@@ -80,7 +80,7 @@ tern = executable('tern', 'daemon/main.c', dependencies: program_internal, insta
 
 import('pkgconfig').generate(
   name: 'tern',
-  description: 'Runs TFLite and ONNX models',
+  description: 'Runs ONNX, TFLite, TensorFlow and Arm NN models',
   libraries: ['-L${libdir}', '-ltern'],
   libraries_private: static_needs,
 )

@@ -17,7 +17,7 @@ spec:
   protocolVersions: [v1, v2, grpc-v2]
   containers:
     - name: kserve-container
-      image: tern:0.1.0
+      image: tern:0.2.0
       # The storage holds one model, which is served under the InferenceService's name.
       args:
         - --model_name={{.Name}}

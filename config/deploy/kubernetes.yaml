@@ -19,7 +19,7 @@ spec:
       terminationGracePeriodSeconds: 40
       containers:
         - name: tern
-          image: tern:0.1.0
+          image: tern:0.2.0
           # Network file systems send no change events, hence the polling.
           args: [/var/lib/tern/models, --shutdown-grace-ms=5000, --poll-ms=10000, --log-format=json]
           ports:

@@ -19,7 +19,7 @@ extern "C" {
 
 /* Of this header, for `#if`. tern_version gives the library's, as in "1.2.3". */
 #define TERN_VERSION_MAJOR 0
-#define TERN_VERSION_MINOR 1
+#define TERN_VERSION_MINOR 2
 #define TERN_VERSION_PATCH 0
 
 TERN_API const char *tern_version(void);
