@@ -96,6 +96,8 @@ static bool is_list(tern_json json)
 /* Anything at all would get a class, so a request in the wrong form must not pass for a text. */
 static tern_status check_plain_text(tern_call *call, tern_json body, tern_error *err)
 {
+    const bool is_form = tern_rest_of(call)->claims_fields && tern_rest_starts_with_field(body.at);
+
     if (tern_json_take(&body, '[') && is_list(body))
         return tern_fail(err, TERN_INVALID, "a list of texts must come as " TEXTS_FORM);
     if (holds_request(body.at))
@@ -104,7 +106,7 @@ static tern_status check_plain_text(tern_call *call, tern_json body, tern_error 
     if (tern_rest_of(call)->claims_json)
         return tern_fail(err, TERN_INVALID,
                          "the body is sent as application/json, so it must be " TEXTS_FORM);
-    if (tern_rest_of(call)->claims_fields && tern_rest_starts_with_field(body.at))
+    if (is_form)
         return tern_fail(
             err, TERN_INVALID,
             "the body is a URL-encoded form; send the text as text/plain, or as " TEXTS_FORM);

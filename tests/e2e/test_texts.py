@@ -237,6 +237,13 @@ def test_a_plain_text_may_have_signs_of_json_or_a_form(server, text):
     assert reply["predictions"] == server.predict("moods", [text])
 
 
+@pytest.mark.parametrize("text", ["[x=1] fish", "fish = eat"])
+def test_curls_default_type_does_not_make_a_text_a_form(server, text):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = server.post("/v1/models/moods:predict", text, headers)[1]
+    assert reply["predictions"] == server.predict("moods", [text])
+
+
 def test_a_damaged_tokenizer_does_not_replace_a_working_one(serve, tmp_path):
     server = serve(write_folder(tmp_path / "embedder", embedder_files()))
     (tmp_path / "embedder" / "tokenizer.json").write_text("{")
