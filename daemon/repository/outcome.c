@@ -105,7 +105,7 @@ static tern_load_outcome decide(const tern_situation *now, tern_load *load)
     version->outdated = load->files_changed;
     if (load->files_changed)
         return TERN_LOAD_DROPPED;
-    /* Whoever asked for the version during this load is owed an attempt of their own. */
+    /* A call to load, or SIGHUP, came during an attempt that nobody had asked for: try again. */
     if (load->status != TERN_OK && version->is_asked_for && !load->is_asked_for)
         return TERN_LOAD_DROPPED;
     if (load->status != TERN_OK) {

@@ -37,7 +37,7 @@ typedef struct tern_path_list {
 typedef struct tern_queued_network {
     tern_network *network;
     const char *path;             /* NULL for a model in memory. */
-    tern_path_list *weight_files; /* And vocabularies: what must belong to this graph. */
+    tern_path_list *weight_files; /* Weights and vocabularies, which must match this graph. */
     tern_queue *queue;
     int n_signatures;
     tern_servable_signature *signatures;

@@ -185,6 +185,22 @@ def test_work_that_a_model_casts_to_float32_stays_so(tmp_path, level):
     np.testing.assert_array_equal(got, np.full((4, 16), 16 * 100 * 1000))
 
 
+def test_a_chain_in_float32_is_not_rounded_where_it_is_expanded():
+    nodes = [
+        helper.make_node("Mul", ["x", "x"], ["squares"]),
+        helper.make_node("Expand", ["squares", "shape"], ["rows"]),
+        helper.make_node("Sqrt", ["rows"], ["y"]),
+    ]
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT16, [2])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT16, [3, 2])
+    shape = numpy_helper.from_array(np.array([3, 2]), "shape")
+    graph = helper.make_graph(nodes, "expanded", [x], [y], [shape])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    (got,) = run_model(model.SerializeToString(), [np.float16([3, 1000])])
+
+    assert got.tolist() == [[3, 1000]] * 3
+
+
 def normal(deviation, *shape, mean=0):
     return np.random.default_rng(shape).normal(mean, deviation, shape).astype(np.float16)
 

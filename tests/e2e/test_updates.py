@@ -283,6 +283,7 @@ def test_a_call_to_load_is_not_answered_by_an_earlier_attempt(serve, tmp_path):
     assert time.monotonic() - began > 1
 
 
+@pytest.mark.threads
 def test_slow_loads_hold_up_no_others(tmp_path):
     for name in ("a", "b"):
         np.save(install(tmp_path / name, models.busy()) / "input_0.npy", np.float32(1e9))

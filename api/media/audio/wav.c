@@ -52,8 +52,8 @@ static uint64_t stated_sound_bytes(const uint8_t *file, size_t bytes, size_t sou
     return le64toh(size);
 }
 
-/* Gives it the header of a file of unknown length. Other chunks are left out, since recorders pad
- * their headers to kilobytes. */
+/* Gives `view` the header of a file of unknown length. Other chunks are left out, since recorders
+ * pad their headers to kilobytes. */
 static void leave_sizes_open(const uint8_t *file, size_t sound_chunk, tern_sound_view *view)
 {
     const size_t format = find_chunk(file, sound_chunk, "fmt ");
