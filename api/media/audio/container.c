@@ -20,9 +20,10 @@ tern_sound_container tern_sound_container_of(const void *data, size_t bytes)
         const char *mark;
         tern_sound_container container;
     } marks[] = {
-        {8, "WAVE", TERN_SOUND_WAV},
+        /* As in libsndfile, a mark at the very start wins. */
         {0, "fLaC", TERN_SOUND_FLAC},
         {0, "OggS", TERN_SOUND_OGG},
+        {8, "WAVE", TERN_SOUND_WAV},
         {4, "ftyp", TERN_SOUND_MP4},
         {0, "\x1a\x45\xdf\xa3", TERN_SOUND_WEBM},
         {8, "AIF", TERN_SOUND_AIFF},

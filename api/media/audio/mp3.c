@@ -73,8 +73,11 @@ size_t tern_id3_skip(const uint8_t *data, size_t bytes, size_t at)
 {
     while (at + ID3_HEADER_BYTES <= bytes && memcmp(data + at, "ID3", 3) == 0) {
         const uint8_t *size = data + at + 6; /* Seven bits in each byte. */
+        size_t tag_bytes = 0;
 
-        at += ID3_HEADER_BYTES + (size_t)(size[0] << 21 | size[1] << 14 | size[2] << 7 | size[3]);
+        for (int i = 0; i < 4; i++)
+            tag_bytes = tag_bytes << 7 | (size[i] & 0x7f);
+        at += ID3_HEADER_BYTES + tag_bytes;
     }
     return at;
 }

@@ -121,6 +121,8 @@ tern_status tern_ogg_check(const uint8_t *data, size_t bytes, tern_error *err)
                              "the Ogg file holds more than one stream; send one");
         if (so_far.n_packets < HEADER_PACKETS)
             is_intact = add_page(&so_far, page, length);
+        else if (at == 0) /* libogg would skip a bad page or packet, and might find Vorbis next. */
+            is_intact = follows(&so_far, page) && has_right_checksum(page, length);
         at += length;
     }
     if (is_intact && so_far.n_packets >= HEADER_PACKETS)
