@@ -6,6 +6,10 @@
 #include "runtime/ops/requant.h"
 #include "runtime/passes/rewrite.h"
 
+/* Averages often land on a tie, which TFLite rounds away from zero. A scale that is smaller by this
+ * factor outweighs float32's rounding, and moves a result by at most 1/64 of a step. */
+#define PAST_A_TIE (1 - 0x1p-21f)
+
 /* The factor that the integer arithmetic would apply: TFLite cuts it to 16 bits. */
 static double effective_factor(double factor, tern_rounding rounding)
 {
@@ -61,9 +65,14 @@ static tern_value *widen_average(tern_builder *b, const tern_node *node)
     if (attrs->kind == TERN_POOL_MAX)
         return NULL;
 
+    const tern_type *type = &node->outputs[0]->type;
+    tern_requant result = tern_requant_of(type, attrs->rounding);
     tern_value *x = tern_emit_dequantize(b, node->inputs[0]);
-    return tern_emit_quantize(b, tern_emit_like(b, node, NULL, &x),
-                              tern_requant_of(&node->outputs[0]->type, attrs->rounding));
+
+    if (attrs->rounding == TERN_ROUND_FIXED_POINT)
+        result.scale *= PAST_A_TIE;
+    x = tern_emit_quantize(b, tern_emit_like(b, node, NULL, &x), result);
+    return tern_emit_retag(b, x, &type->quant);
 }
 
 static bool is_16_bit(const tern_value *value)

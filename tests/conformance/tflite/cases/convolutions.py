@@ -164,6 +164,13 @@ def pool(g, name):
     )
 
 
+@case("AVERAGE_POOL_2D", ("int8", "int16"))
+def pool_with_ties(g, name):
+    x = g.input([1, 12, 12, 16], 1, 8)
+    fields = {"filterHeight": 2, "filterWidth": 1, "strideH": 1, "strideW": 1, "padding": 1}
+    return g.op(name, [x], g.like(x), "Pool2D", **fields)
+
+
 def pool_3d_options(kernel, strides, padding):
     builder = flexbuffers.Builder()
     with builder.Map():
