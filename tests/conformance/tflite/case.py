@@ -21,6 +21,8 @@ class Case:
     # For 16-bit kernels that LiteRT approximates, or inputs that it quantises on the fly: the
     # error allowed, as a share of the largest output.
     peer_error: float = 0
+    # Where LiteRT rounds twice. Another case then bounds the mean error against the exact result.
+    peer_is_biased: bool = False
     resolver: str = "BUILTIN_REF"
     seeds: int = 2
 

@@ -42,7 +42,7 @@ def compare(case, got, want, steps, label):
         allowed = (2e-5 + share) * finite.max(initial=0.1) if case.steps else 0
     elif case.kind in QUANTISED_KINDS and want.dtype.itemsize <= 2 and want.dtype.kind != "b":
         allowed = max(steps, case.peer_error * 2 ** (8 * want.dtype.itemsize - 1))
-        if allowed == 1:
+        if allowed == 1 and not case.peer_is_biased:
             assert_unbiased(got, want, label)
     else:
         np.testing.assert_array_equal(got, want, label)

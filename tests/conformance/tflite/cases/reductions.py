@@ -10,19 +10,21 @@ def reduce(g, name, x, y=None):
 
 
 @case("MEAN", (*REAL, "int32"), seeds=4)
-@case("SUM", (*FLOAT, *BYTES, "int32"), seeds=4)
+@case("SUM", (*FLOAT, "int32"), seeds=4)
+@case("SUM", BYTES, peer_is_biased=True, seeds=4)
 def total(g, name):
     return reduce(g, name, g.input(g.shape(2, 4, low=2), -1, 3))
 
 
-@case("SUM", ("int16",), seeds=4)
+@case("SUM", (*BYTES, "int16"), seeds=4)
 def exact_total(g, name):
     """LiteRT rounds this sum twice, which moves its mean by up to a quarter of a step."""
     x = g.input(g.shape(2, 4, low=2), -1, 3)
     axis = g.axis(len(x.shape))
     y = g.op(name, [x, g.const([axis])], options="Reducer")
     if g.is_quantised:
-        g.expected = [quantise(g.feeds[0].sum(axis) * float(x.quant[0]), g.dtype, *y.quant)]
+        real = (g.feeds[0].astype(float) - x.quant[1]) * float(x.quant[0])
+        g.expected = [quantise(real.sum(axis), g.dtype, *y.quant)]
     return y
 
 
@@ -94,7 +96,8 @@ def l2_normalization(g, name):
     return g.op(name, [g.input(g.shape(low=2))], y, "L2Norm")
 
 
-@case("LOCAL_RESPONSE_NORMALIZATION", seeds=3)
+# LiteRT's reference kernel leaves the last channel out of each window; its default one does not.
+@case("LOCAL_RESPONSE_NORMALIZATION", resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES", seeds=5)
 def local_response(g, name):
     fields = {field: g.rng.uniform(0.2, 1.5) for field in ("bias", "alpha", "beta")}
     x = g.input(g.shape(4, 4))
