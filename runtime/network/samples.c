@@ -7,9 +7,22 @@
  * valid. */
 #define SAMPLE_INTEGER 1
 
-/* With `rows` for an open first dimension, and `length` for the others. */
-static tern_type sample_type(const tern_binding *input, int64_t rows, int64_t length)
+/* A recurrent state is [layers, batch, units], beside a first input that starts with the batch. */
+static int batch_axis(const tern_signature *signature, const tern_type *type)
 {
+    if (!signature || type->rank != 3 || type->dims[0] <= 1 || type->dims[2] < 0)
+        return 0;
+
+    const tern_type *first = &signature->inputs[0].type;
+    return first->rank > 0 && first->dims[0] < 0 ? 1 : 0;
+}
+
+/* With `rows` for an open batch size, and the sample length for other open dimensions. */
+static tern_type sample_type(const tern_signature *signature, const tern_binding *input,
+                             int64_t rows)
+{
+    const int64_t length = signature ? signature->sample_length : 1;
+    const int batch = batch_axis(signature, &input->type);
     tern_type type = input->type;
 
     if (type.rank == TERN_UNKNOWN) {
@@ -20,22 +33,21 @@ static tern_type sample_type(const tern_binding *input, int64_t rows, int64_t le
         if (tern_binding_has_open_colours(input, i))
             type.dims[i] = 3;
         else if (type.dims[i] < 0)
-            type.dims[i] = i == 0 ? rows : length;
+            type.dims[i] = i == batch ? rows : length;
     }
     return type;
 }
 
 tern_type tern_signature_sample_type(const tern_signature *signature, const tern_binding *input)
 {
-    return sample_type(input, 1, signature ? signature->sample_length : 1);
+    return sample_type(signature, input, 1);
 }
 
 tern_status tern_signature_sample_slots(const tern_signature *signature, int64_t rows,
                                         tern_slots *slots, tern_error *err)
 {
     for (int i = 0; i < signature->graph->n_inputs; i++) {
-        const tern_slot slot = {
-            .type = sample_type(&signature->inputs[i], rows, signature->sample_length)};
+        const tern_slot slot = {.type = sample_type(signature, &signature->inputs[i], rows)};
         const tern_status status =
             tern_type_check(&slot.type, tern_signature_options(signature)->max_tensor_bytes, err);
 

@@ -3,7 +3,7 @@
 
 #include "runtime/network/signature.h"
 
-/* Adds a slot without data for each input, with `rows` for an open first dimension and the sample
+/* Adds a slot without data for each input, with `rows` for an open batch size and the sample
  * length for the others. */
 TERN_MUST_USE tern_status tern_signature_sample_slots(const tern_signature *signature, int64_t rows,
                                                       tern_slots *slots, tern_error *err);
