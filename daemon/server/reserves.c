@@ -27,6 +27,19 @@ static int64_t descriptor_limit(void)
     return (int64_t)files.rlim_cur;
 }
 
+static void grow_descriptor_table(int64_t highest)
+{
+    const int low = eventfd(0, EFD_CLOEXEC);
+
+    if (low < 0)
+        return;
+
+    const int high = fcntl(low, F_DUPFD_CLOEXEC, (int)highest);
+    close(low);
+    if (high >= 0)
+        close(high);
+}
+
 int64_t tern_reserve_descriptors(int64_t wanted_connections)
 {
     struct rlimit files;
@@ -40,7 +53,11 @@ int64_t tern_reserve_descriptors(int64_t wanted_connections)
     const int64_t limit = descriptor_limit();
     const int64_t left = tern_max(limit - OWN_DESCRIPTORS, limit / 4);
     const int64_t for_groups = left / TERN_CONNECTIONS_PER_GROUP * TERN_DESCRIPTORS_PER_GROUP;
-    return tern_min(wanted_connections, left - for_groups);
+    const int64_t connections = tern_min(wanted_connections, left - for_groups);
+    const int64_t most = tern_min(limit - 1, MOST_DESCRIPTORS_AHEAD);
+
+    grow_descriptor_table(tern_min(connections + OWN_DESCRIPTORS, most));
+    return connections;
 }
 
 /* Memory for libuv when the system has none. It is never reused, and costs nothing untouched. */
@@ -103,28 +120,12 @@ void tern_reserve_memory_for_loop(void)
     uv_replace_allocator(loop_malloc, loop_realloc, loop_calloc, loop_free);
 }
 
-static void grow_descriptor_table(int64_t highest)
-{
-    const int low = eventfd(0, EFD_CLOEXEC);
-
-    if (low < 0)
-        return;
-
-    const int high = fcntl(low, F_DUPFD_CLOEXEC, (int)highest);
-    close(low);
-    if (high >= 0)
-        close(high);
-}
-
 static void do_nothing(uv_work_t *work)
 {
     (void)work;
 }
 
-void tern_reserve_for_loop(tern_reserves *reserves, uv_loop_t *loop, int64_t connections)
+void tern_reserve_for_loop(tern_reserves *reserves, uv_loop_t *loop)
 {
-    const int64_t most = tern_min(descriptor_limit() - 1, MOST_DESCRIPTORS_AHEAD);
-
-    grow_descriptor_table(tern_min(connections + OWN_DESCRIPTORS, most));
     uv_queue_work(loop, &reserves->work, do_nothing, NULL);
 }

@@ -379,11 +379,10 @@ static void prepare_process(daemon_state *state)
     const int64_t wanted = state->setup.settings->server.max_connections;
 
     signal(SIGPIPE, SIG_IGN);
-    state->max_connections = tern_reserve_descriptors(wanted);
     if (state->max_connections < wanted)
         tern_log(TERN_LOG_INFO, "the limit on open files lowers max-connections to %" PRId64,
                  state->max_connections);
-    tern_reserve_for_loop(&state->reserves, &state->loop, state->max_connections);
+    tern_reserve_for_loop(&state->reserves, &state->loop);
 }
 
 static int run(daemon_state *state)
@@ -435,6 +434,8 @@ int tern_serve_main(const char *program, int argc, char **argv)
     } else if (state.setup.settings->version) {
         printf("tern %s\n", tern_version());
     } else {
+        state.max_connections =
+            tern_reserve_descriptors(state.setup.settings->server.max_connections);
         tern_memory_manage_heap();
         tern_log_detach();
         tern_setup_start_log(&state.setup);
