@@ -1,4 +1,5 @@
-program_deps += [dependency('jansson'), dependency('libsystemd'), dependency('libuv')]
+cc.has_header('systemd/sd-daemon.h', required: true) # Its library is opened on first use.
+program_deps += [dependency('jansson'), dependency('libuv')]
 program_sources += files(
   'client/choice.c',
   'client/download.c',
@@ -72,6 +73,7 @@ program_sources += files(
   'server/serve.c',
   'server/service.c',
   'server/setup.c',
+  'server/systemd.c',
   'server/tallies.c',
   'tasks/classes.c',
   'tasks/clues.c',

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define SOCKET_FLAGS (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -159,7 +158,8 @@ static tern_status open_endpoint(const tern_settings *settings, const char *kind
 }
 
 /* A socket named http, grpc or metrics goes there. Others fill those places in that order. */
-static tern_status take_activated(tern_socket *sockets, int fd, const char *name, tern_error *err)
+static tern_status take_activated(const tern_systemd *systemd, tern_socket *sockets, int fd,
+                                  const char *name, tern_error *err)
 {
     tern_socket *place = NULL;
 
@@ -167,7 +167,7 @@ static tern_status take_activated(tern_socket *sockets, int fd, const char *name
         if (sockets[i].port.fd < 0 && (!place || strcmp(name, kinds[i]) == 0))
             place = &sockets[i];
     }
-    if (!place || sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0)
+    if (!place || systemd->sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0)
         return tern_fail(err, TERN_INVALID,
                          "systemd must pass at most three listening stream sockets (Accept=no)");
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
@@ -175,16 +175,18 @@ static tern_status take_activated(tern_socket *sockets, int fd, const char *name
     return TERN_OK;
 }
 
-static tern_status open_all(const tern_settings *settings, tern_socket *sockets, tern_error *err)
+static tern_status open_all(const tern_settings *settings, const tern_systemd *systemd,
+                            tern_socket *sockets, tern_error *err)
 {
     const tern_endpoint *endpoints[] = {&settings->http, &settings->grpc, &settings->metrics};
     char **names = NULL;
-    const int count = sd_listen_fds_with_names(0, &names);
+    const int count =
+        systemd->sd_listen_fds_with_names ? systemd->sd_listen_fds_with_names(0, &names) : 0;
     tern_status status = TERN_OK;
 
     for (int i = 0; i < count; i++) {
         if (status == TERN_OK)
-            status = take_activated(sockets, SD_LISTEN_FDS_START + i, names[i], err);
+            status = take_activated(systemd, sockets, SD_LISTEN_FDS_START + i, names[i], err);
         free(names[i]);
     }
     free(names);
@@ -193,13 +195,13 @@ static tern_status open_all(const tern_settings *settings, tern_socket *sockets,
     return status;
 }
 
-tern_status tern_sockets_open(const tern_settings *settings, tern_socket sockets[TERN_PORT_COUNT],
-                              tern_error *err)
+tern_status tern_sockets_open(const tern_settings *settings, const tern_systemd *systemd,
+                              tern_socket sockets[TERN_PORT_COUNT], tern_error *err)
 {
     for (int i = 0; i < TERN_PORT_COUNT; i++)
         sockets[i] = (tern_socket){.port.fd = -1};
 
-    const tern_status status = open_all(settings, sockets, err);
+    const tern_status status = open_all(settings, systemd, sockets, err);
     for (int i = 0; status != TERN_OK && i < TERN_PORT_COUNT; i++) {
         if (sockets[i].port.fd >= 0)
             close(sockets[i].port.fd);

@@ -5,6 +5,7 @@
 
 #include "api/server.h"
 #include "config/settings.h"
+#include "daemon/server/systemd.h"
 
 typedef struct {
     tern_port port;
@@ -17,6 +18,7 @@ typedef struct {
 
 /* On failure none is left open. Otherwise the caller owns the descriptors. */
 TERN_MUST_USE tern_status tern_sockets_open(const tern_settings *settings,
+                                            const tern_systemd *systemd,
                                             tern_socket sockets[TERN_PORT_COUNT], tern_error *err);
 /* Removes the files of Unix sockets, unless a successor has replaced them. */
 void tern_sockets_remove_files(const tern_socket sockets[TERN_PORT_COUNT]);

@@ -1,24 +1,31 @@
 #include "daemon/server/notify.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
-#include <systemd/sd-daemon.h>
 
 #include "runtime/base/numbers.h"
 
-static void feed_watchdog(uv_timer_t *timer)
+static void notify(const tern_notifier *notifier, const char *notice)
 {
-    (void)timer;
-    sd_notify(0, "WATCHDOG=1");
+    if (notifier->systemd->sd_notify)
+        notifier->systemd->sd_notify(0, notice);
 }
 
-void tern_notifier_init(tern_notifier *notifier, uv_loop_t *loop)
+static void feed_watchdog(uv_timer_t *timer)
+{
+    notify(timer->data, "WATCHDOG=1");
+}
+
+void tern_notifier_init(tern_notifier *notifier, const tern_systemd *systemd, uv_loop_t *loop)
 {
     uint64_t timeout_us;
 
+    notifier->systemd = systemd;
     notifier->status[0] = '\0';
     uv_timer_init(loop, &notifier->watchdog);
-    if (sd_watchdog_enabled(0, &timeout_us) > 0)
+    notifier->watchdog.data = notifier;
+    if (systemd->sd_watchdog_enabled && systemd->sd_watchdog_enabled(0, &timeout_us) > 0)
         uv_timer_start(&notifier->watchdog, feed_watchdog, 0, timeout_us / 3000 + 1);
 }
 
@@ -29,23 +36,29 @@ void tern_notifier_close(tern_notifier *notifier)
 
 void tern_notify_status(tern_notifier *notifier, const char *status)
 {
+    char notice[sizeof "STATUS=" + sizeof notifier->status];
+
     if (strcmp(notifier->status, status) == 0)
         return;
     snprintf(notifier->status, sizeof notifier->status, "%s", status);
-    sd_notifyf(0, "STATUS=%s", status);
+    snprintf(notice, sizeof notice, "STATUS=%s", notifier->status);
+    notify(notifier, notice);
 }
 
-void tern_notify_ready(void)
+void tern_notify_ready(const tern_notifier *notifier)
 {
-    sd_notify(0, "READY=1");
+    notify(notifier, "READY=1");
 }
 
-void tern_notify_reloading(void)
+void tern_notify_reloading(const tern_notifier *notifier)
 {
-    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, tern_now_ns() / 1000);
+    char notice[64];
+
+    snprintf(notice, sizeof notice, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, tern_now_ns() / 1000);
+    notify(notifier, notice);
 }
 
-void tern_notify_stopping(void)
+void tern_notify_stopping(const tern_notifier *notifier)
 {
-    sd_notify(0, "STOPPING=1");
+    notify(notifier, "STOPPING=1");
 }

@@ -10,7 +10,7 @@ typedef struct {
 
 /* Raises the limit on file descriptors as far as allowed. Returns how many of the wanted
  * connections then leave enough of them for loading models. Call it before any thread starts: it
- * grows the kernel's table of descriptors, which then takes many milliseconds. */
+ * grows the kernel's table of descriptors, which is slow once other threads run. */
 int64_t tern_reserve_descriptors(int64_t wanted_connections);
 /* libuv may abort when it gets no memory, so this gives it some to fall back on. Call it before
  * anything of libuv's. */

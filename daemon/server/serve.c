@@ -27,6 +27,7 @@ typedef struct {
     uv_signal_t signals[TERN_COUNT_OF(handled_signals)];
     uv_timer_t shutdown_timer;
     int64_t drain_end_ms; /* On the loop's clock. */
+    tern_systemd systemd;
     tern_notifier notifier;
     tern_reserves reserves;
     int64_t max_connections; /* That the file descriptors allow. */
@@ -141,7 +142,7 @@ static void stop(daemon_state *state, int64_t grace_ms)
     if (state->service.stage >= TERN_SERVICE_LEAVING)
         return;
     state->service.stage = TERN_SERVICE_LEAVING;
-    tern_notify_stopping();
+    tern_notify_stopping(&state->notifier);
     tern_notify_status(&state->notifier, "Finishing accepted requests");
     if (state->server)
         tern_server_health_changed(state->server);
@@ -186,7 +187,7 @@ static void on_reloaded(void *user, tern_status status, const tern_error *err)
     if (state->service.stage != TERN_SERVICE_RUNNING)
         return;
     tern_log(TERN_LOG_INFO, "reloaded");
-    tern_notify_ready();
+    tern_notify_ready(&state->notifier);
 }
 
 static void reload(daemon_state *state)
@@ -195,12 +196,12 @@ static void reload(daemon_state *state)
     tern_error err;
 
     if (state->service.stage == TERN_SERVICE_RUNNING)
-        tern_notify_reloading();
+        tern_notify_reloading(&state->notifier);
     if (tern_setup_read(&state->line, &setup, &err) != TERN_OK ||
         tern_server_set_access(state->server, &setup.access, &err) != TERN_OK) {
         tern_log(TERN_LOG_ERROR, "%s; the running settings stay in force", err.text);
         if (state->service.stage == TERN_SERVICE_RUNNING)
-            tern_notify_ready();
+            tern_notify_ready(&state->notifier);
         tern_setup_deinit(&setup);
         return;
     }
@@ -280,7 +281,7 @@ static void on_started(void *user, tern_status status, const tern_error *err)
     tern_log(census.serving ? TERN_LOG_INFO : TERN_LOG_WARNING,
              "started; models: %d serving, %d failing", census.serving, census.failing);
     on_models_changed(state);
-    tern_notify_ready();
+    tern_notify_ready(&state->notifier);
 }
 
 static void announce(const tern_socket *sockets, const tern_server_settings *settings,
@@ -318,7 +319,7 @@ static tern_status start_server(daemon_state *state, tern_error *err)
 
     settings.max_connections = state->max_connections;
     if (!checking)
-        TERN_TRY(tern_sockets_open(state->setup.settings, state->sockets, err));
+        TERN_TRY(tern_sockets_open(state->setup.settings, &state->systemd, state->sockets, err));
     for (int i = 0; i < TERN_PORT_COUNT; i++)
         ports[i] = checking ? (tern_port){.fd = -1} : state->sockets[i].port;
     TERN_TRY(tern_server_create(&state->loop, &state->service, &settings, access, ports,
@@ -371,7 +372,7 @@ static void start_own_handles(daemon_state *state)
     block_signals(SIG_UNBLOCK);
     uv_timer_init(&state->loop, &state->shutdown_timer);
     state->shutdown_timer.data = state;
-    tern_notifier_init(&state->notifier, &state->loop);
+    tern_notifier_init(&state->notifier, &state->systemd, &state->loop);
 }
 
 static void prepare_process(daemon_state *state)
@@ -397,7 +398,8 @@ static int run(daemon_state *state)
         return EXIT_FAILURE;
     }
     prepare_process(state);
-    if (start_service(state, &err) != TERN_OK) {
+    if (tern_systemd_open(&state->systemd, &err) != TERN_OK ||
+        start_service(state, &err) != TERN_OK) {
         tern_log(TERN_LOG_ERROR, "%s", err.text);
         state->exit_status = EXIT_FAILURE;
     } else {

@@ -73,6 +73,20 @@ def test_the_notify_protocol(tmp_path):
         expect("STOPPING=1")
 
 
+def test_only_a_service_manager_needs_libsystemd(tmp_path):
+    (tmp_path / "libsystemd.so.0").touch()
+    env = {"LD_LIBRARY_PATH": str(tmp_path)}
+    with Server(env=env) as server:
+        assert server.get("/v2/health/ready")[0] == 200
+    managed = os.environ | env | {"NOTIFY_SOCKET": str(tmp_path / "notify")}
+    command = [*TERN, "serve", *FREE_PORTS]
+    result = subprocess.run(
+        command, env=managed, capture_output=True, text=True, timeout=PATIENCE_S
+    )
+    assert result.returncode == 1
+    assert "needs the package libsystemd0" in result.stderr
+
+
 @pytest.mark.parametrize("names", ["tern.socket:tern.socket", "grpc:http"])
 def test_socket_activation(tmp_path, names):
     install(tmp_path / "m", offset(1))
