@@ -337,6 +337,7 @@ def damaged_ogg_files(subtype):
     yield b"OggS" + bytes(23) + pages[0]
     yield b"OggS\0\0\0\0WAVE" + bytes(15) + pages[0]
     yield b"ID3\3\0\0\0\0\0\x84" + bytes(4) + pages[0] + bytes(200)
+    yield b"ID3\3" + bytes(8) + pages[0] + bytes(200)
     for index in (0, 1):
         page, before, after = pages[index], b"".join(pages[:index]), b"".join(pages[index + 1 :])
         yield before + page[:-1] + bytes([page[-1] ^ 1]) + after

@@ -70,13 +70,13 @@ tern_status tern_sound_container_examine(const void *data, size_t bytes,
 
     if (bytes == 0)
         return tern_fail(err, TERN_INVALID, "the sound file is empty");
-    *view = (tern_sound_view){.end = bytes};
+    /* libsndfile sees no tag, since it would skip a short one by another length. */
+    *view = (tern_sound_view){.start = start < bytes ? start : bytes, .end = bytes};
     *container = tern_sound_container_of(data, bytes);
     if (*container == TERN_SOUND_UNKNOWN && tern_mp3_begins_late(data, bytes))
         *container = TERN_SOUND_MP3;
     switch (*container) {
     case TERN_SOUND_WAV:
-        view->start = start;
         return tern_wav_examine(data, view, err);
     case TERN_SOUND_FLAC:
         return TERN_OK;

@@ -11,7 +11,7 @@ size_t tern_id3_skip(const uint8_t *data, size_t bytes, size_t at);
 /* Whether it starts within a frame, as a piece of a broadcast does. Frames that come later than
  * that may lie between a video's pictures, and only the first few would be read. */
 bool tern_mp3_begins_late(const uint8_t *data, size_t bytes);
-/* Narrows `view`, which starts as the whole file, and gives it a true Xing frame if it lacks one.
- * Fails with TERN_INVALID if frames are missing. */
+/* Narrows `view`, which starts as all that follows the tags, and gives it a true Xing frame if it
+ * lacks one. Fails with TERN_INVALID if frames are missing. */
 TERN_MUST_USE tern_status tern_mp3_examine(const uint8_t *data, size_t bytes, tern_sound_view *view,
                                            tern_error *err);
