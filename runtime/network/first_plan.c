@@ -57,7 +57,7 @@ static tern_status make_first_plan(tern_signature *signature, tern_error *err)
                            network->model.n_entries == 1 && !signature->is_resizable &&
                            signature->n_overrides == 0,
     };
-    tern_status status = tern_signature_sample_slots(signature, 1, &slots, err);
+    tern_status status = tern_signature_sample_slots(signature, &slots, err);
 
     if (status == TERN_OK && request.start)
         status = tern_plan_cache_get(&network->plans, &request, &plan, err);
@@ -101,8 +101,7 @@ static tern_status try_sizes(tern_signature *signature, tern_error *err)
         signature->sample_length = lengths[i];
 
         /* The first size's message is the one to report. */
-        const tern_status status =
-            tern_signature_trace(signature, 1, &trace, i == 0 ? err : &later);
+        const tern_status status = tern_signature_trace(signature, &trace, i == 0 ? err : &later);
         if (status == TERN_OK && ranks_are_known(signature))
             correct_outputs(signature, &trace);
         tern_graph_destroy(trace.graph);
@@ -168,7 +167,7 @@ static bool follows_size(const tern_signature *signature)
     bool grew = false;
     bool follows = false;
     tern_error ignored;
-    tern_status status = tern_signature_sample_slots(signature, 1, &slots, &ignored);
+    tern_status status = tern_signature_sample_slots(signature, &slots, &ignored);
 
     for (int i = 0; i < slots.count; i++) {
         tern_type *type = &slots.items[i].type;

@@ -204,7 +204,7 @@ static tern_status check_mergeable(const tern_signature *signature, tern_error *
     tern_trace one = {0};
     longer.sample_length = tern_max(signature->sample_length, TELLING_LENGTH);
 
-    tern_status status = tern_signature_sample_slots(&longer, 1, &row, why);
+    tern_status status = tern_signature_sample_slots(&longer, &row, why);
     if (status == TERN_OK)
         status = trace_rows(signature, &row, 1, tern_signature_options(signature), &one, why);
     if (status == TERN_OK)

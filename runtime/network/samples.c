@@ -1,5 +1,7 @@
 #include "runtime/network/samples.h"
 
+#include <string.h>
+
 #include "runtime/base/elements.h"
 #include "runtime/graph/constant.h"
 
@@ -7,22 +9,40 @@
  * valid. */
 #define SAMPLE_INTEGER 1
 
-/* A recurrent state is [layers, batch, units], beside a first input that starts with the batch. */
-static int batch_axis(const tern_signature *signature, const tern_type *type)
+/* The axis of `binding` that has this name, or -1. */
+static int axis_named(const tern_binding *binding, const char *name)
 {
-    if (!signature || type->rank != 3 || type->dims[0] <= 1 || type->dims[2] < 0)
-        return 0;
+    for (int i = 0; name && i < binding->type.rank; i++) {
+        const char *own = tern_binding_dim_name(binding, i);
 
-    const tern_type *first = &signature->inputs[0].type;
-    return first->rank > 0 && first->dims[0] < 0 ? 1 : 0;
+        if (own && strcmp(own, name) == 0)
+            return i;
+    }
+    return -1;
 }
 
-/* With `rows` for an open batch size, and the sample length for other open dimensions. */
-static tern_type sample_type(const tern_signature *signature, const tern_binding *input,
-                             int64_t rows)
+/* A recurrent state is [layers, batch, units], beside a first input that starts with the batch.
+ * Where names do not tell, [1, open, units] is more often one sequence. */
+static int batch_axis(const tern_signature *signature, const tern_binding *input)
+{
+    const tern_type *type = &input->type;
+
+    if (!signature || type->rank != 3 || type->dims[0] < 0 || type->dims[2] < 0)
+        return 0;
+
+    const tern_binding *first = &signature->inputs[0];
+    if (first->type.rank <= 0 || first->type.dims[0] >= 0)
+        return 0;
+
+    const int namesake = axis_named(first, tern_binding_dim_name(input, 1));
+    const bool is_state = namesake >= 0 ? namesake == 0 : type->dims[0] > 1;
+    return is_state ? 1 : 0;
+}
+
+tern_type tern_signature_sample_type(const tern_signature *signature, const tern_binding *input)
 {
     const int64_t length = signature ? signature->sample_length : 1;
-    const int batch = batch_axis(signature, &input->type);
+    const int batch = batch_axis(signature, input);
     tern_type type = input->type;
 
     if (type.rank == TERN_UNKNOWN) {
@@ -33,21 +53,17 @@ static tern_type sample_type(const tern_signature *signature, const tern_binding
         if (tern_binding_has_open_colours(input, i))
             type.dims[i] = 3;
         else if (type.dims[i] < 0)
-            type.dims[i] = i == batch ? rows : length;
+            type.dims[i] = i == batch ? 1 : length;
     }
     return type;
 }
 
-tern_type tern_signature_sample_type(const tern_signature *signature, const tern_binding *input)
-{
-    return sample_type(signature, input, 1);
-}
-
-tern_status tern_signature_sample_slots(const tern_signature *signature, int64_t rows,
-                                        tern_slots *slots, tern_error *err)
+tern_status tern_signature_sample_slots(const tern_signature *signature, tern_slots *slots,
+                                        tern_error *err)
 {
     for (int i = 0; i < signature->graph->n_inputs; i++) {
-        const tern_slot slot = {.type = sample_type(signature, &signature->inputs[i], rows)};
+        const tern_slot slot = {.type =
+                                    tern_signature_sample_type(signature, &signature->inputs[i])};
         const tern_status status =
             tern_type_check(&slot.type, tern_signature_options(signature)->max_tensor_bytes, err);
 
@@ -58,11 +74,11 @@ tern_status tern_signature_sample_slots(const tern_signature *signature, int64_t
     return TERN_OK;
 }
 
-tern_status tern_signature_trace(const tern_signature *signature, int64_t rows, tern_trace *trace,
+tern_status tern_signature_trace(const tern_signature *signature, tern_trace *trace,
                                  tern_error *err)
 {
     tern_slots slots = {0};
-    tern_status status = tern_signature_sample_slots(signature, rows, &slots, err);
+    tern_status status = tern_signature_sample_slots(signature, &slots, err);
 
     *trace = (tern_trace){0};
     if (status == TERN_OK)
@@ -95,7 +111,7 @@ tern_status tern_signature_trace_branches(const tern_signature *signature, tern_
     tern_slots slots = {0};
     tern_trace trace = {0};
     bool has_settings = false;
-    tern_status status = tern_signature_sample_slots(signature, 1, &slots, err);
+    tern_status status = tern_signature_sample_slots(signature, &slots, err);
 
     for (int i = 0; status == TERN_OK && i < slots.count; i++) {
         if (!is_integer_setting(&slots.items[i].type))

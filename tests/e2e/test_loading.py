@@ -152,13 +152,27 @@ def test_made_up_inputs_fit_the_branch_that_they_choose(serve, tmp_path):
     assert "untested" not in server.log
 
 
-def test_a_made_up_recurrent_state_has_the_batch_size_of_its_input(serve, tmp_path):
+@pytest.mark.parametrize("state", [(2, "rows", 1), (1, "n", 1)])
+def test_a_made_up_recurrent_state_has_the_batch_size_of_its_input(serve, tmp_path, state):
     nodes = [
         helper.make_node("MaxPool", ["x"], ["peaks"], kernel_shape=[16]),
         helper.make_node("GlobalMaxPool", ["peaks"], ["peak"]),
         helper.make_node("Concat", ["state", "peak"], ["y"], axis=0),
     ]
-    inputs = {"x": (models.FLOAT, ("n", 1, "t")), "state": (models.FLOAT, (2, "rows", 1))}
+    inputs = {"x": (models.FLOAT, ("n", 1, "t")), "state": (models.FLOAT, state)}
+    models.install(tmp_path / "m", models.build(nodes, inputs, {"y": (models.FLOAT, None)}))
+    server = serve(tmp_path)
+    assert server.versions("m")[1][0] == "AVAILABLE"
+    assert "untested" not in server.log
+
+
+def test_a_made_up_table_has_the_length_that_it_names(serve, tmp_path):
+    nodes = [
+        helper.make_node("Concat", ["x", "table"], ["both"], axis=0),
+        helper.make_node("Transpose", ["both"], ["rows"], perm=[0, 2, 1]),
+        helper.make_node("MaxPool", ["rows"], ["y"], kernel_shape=[16]),
+    ]
+    inputs = {"x": (models.FLOAT, ("n", "t", 4)), "table": (models.FLOAT, (2, "t", 4))}
     models.install(tmp_path / "m", models.build(nodes, inputs, {"y": (models.FLOAT, None)}))
     server = serve(tmp_path)
     assert server.versions("m")[1][0] == "AVAILABLE"
