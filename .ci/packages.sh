@@ -7,9 +7,9 @@ VENV=$TERN_CACHE/venv
 # What Tern links with, then what it opens on first use. The cross build needs these for arm64 too.
 LIBRARIES=(
     libmicrohttpd-dev libnghttp2-dev libprotobuf-c-dev libjansson-dev libuv1-dev check zlib1g-dev
-    libgnutls28-dev libjpeg-dev libspng-dev libsystemd-dev
+    libgnutls28-dev libjpeg-dev libspng-dev
     opencl-c-headers libpcre2-dev libutf8proc-dev libsndfile1-dev libspeexdsp-dev libwebp-dev
-    libcurl4-gnutls-dev
+    libcurl4-gnutls-dev libsystemd-dev
 )
 BUILD_TOOLS=(gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler protobuf-compiler)
 
@@ -45,7 +45,7 @@ need_python() {
     echo "$wanted" >"$folder/.installed"
 }
 
-need_test_packages() {
+need_debian_test_packages() {
     local packages
     mapfile -t packages < <(grep -v '^\(#\|$\)' tests/packages.txt)
     need_packages "${packages[@]}"
@@ -53,8 +53,16 @@ need_test_packages() {
     if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
         need_packages g++ libarmnn-dev libarmnntfliteparser-dev libarmnn-cpuref-backend22
     fi
+}
+
+need_test_clients() {
     need_python "$VENV" tests/requirements.txt
     tests/e2e/install_clients.sh
+}
+
+need_test_packages() {
+    need_debian_test_packages
+    need_test_clients
 }
 
 # Where this machine's apt gets Debian from.
