@@ -18,7 +18,7 @@ import onnx
 from yard import ROOT, cases, timing
 from yard.libtern import Tern
 
-MODELS = ["mobilenet-v2.onnx", "resnet-50.onnx"]
+MODELS = ["mobilenet-v2.onnx", "resnet-50.onnx", "yunet-dynamic-float"]
 SIDE = 224
 MOST = 11
 ROUNDS = 8
