@@ -7,7 +7,8 @@
 #include "runtime/passes/rewrite.h"
 
 /* Averages often land on a tie, which TFLite rounds away from zero. A scale that is smaller by this
- * factor outweighs float32's rounding, and moves a result by at most 1/64 of a step. */
+ * factor outweighs float32's rounding unless the inputs cancel, and moves a result by at most 1/64
+ * of a step. */
 #define PAST_A_TIE (1 - 0x1p-21f)
 
 /* The factor that the integer arithmetic would apply: TFLite cuts it to 16 bits. */

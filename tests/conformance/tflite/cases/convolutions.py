@@ -164,11 +164,22 @@ def pool(g, name):
     )
 
 
-@case("AVERAGE_POOL_2D", ("int8", "int16"))
-def pool_with_ties(g, name):
-    x = g.input([1, 12, 12, 16], 1, 8)
+def pool_of_pairs(g, name, low, high):
+    x = g.input([1, 12, 12, 16], low, high)
     fields = {"filterHeight": 2, "filterWidth": 1, "strideH": 1, "strideW": 1, "padding": 1}
     return g.op(name, [x], g.like(x), "Pool2D", **fields)
+
+
+@case("AVERAGE_POOL_2D", ("int8",), ref_steps=0, steps=0)
+@case("AVERAGE_POOL_2D", ("int16",))
+def positive_ties(g, name):
+    return pool_of_pairs(g, name, 1, 8)
+
+
+@case("AVERAGE_POOL_2D", ("int8",), ref_steps=0, steps=0)
+@case("AVERAGE_POOL_2D", ("int16",))
+def negative_ties(g, name):
+    return pool_of_pairs(g, name, -8, -1)
 
 
 def pool_3d_options(kernel, strides, padding):

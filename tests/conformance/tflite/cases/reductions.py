@@ -20,11 +20,12 @@ def total(g, name):
 def exact_total(g, name):
     """LiteRT rounds this sum twice, which moves its mean by up to a quarter of a step."""
     x = g.input(g.shape(2, 4, low=2), -1, 3)
-    axis = g.axis(len(x.shape))
-    y = g.op(name, [x, g.const([axis])], options="Reducer")
+    axes = tuple({g.axis(len(x.shape)) % len(x.shape) for _ in range(g.int(1, 3))})
+    keep = g.flag()
+    y = g.op(name, [x, g.const(list(axes))], options="Reducer", keepDims=keep)
     if g.is_quantised:
         real = (g.feeds[0].astype(float) - x.quant[1]) * float(x.quant[0])
-        g.expected = [quantise(real.sum(axis), g.dtype, *y.quant)]
+        g.expected = [quantise(real.sum(axes, keepdims=keep), g.dtype, *y.quant)]
     return y
 
 
