@@ -109,6 +109,22 @@ def test_joined_mp3_files_are_read_to_the_end():
     assert 6 <= len(decode((data + b"TAG" + bytes(125)) * 3)) / 16000 < 6.3
 
 
+@pytest.mark.parametrize("size", [0, 1, 100])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tag_changes_nothing(kind, size):
+    data = file_of(kind, chord(16000), 16000)
+    tag = b"ID3\3\0\0\0\0\0" + bytes([size]) + bytes(size)
+    np.testing.assert_array_equal(decode(tag + data), decode(data))
+
+
+@pytest.mark.parametrize("other", ["AU", "CAF", "VOC", "W64"])
+def test_a_tag_lets_no_other_format_in(other):
+    file = io.BytesIO()
+    soundfile.write(file, np.zeros(1000), 16000, format=other)
+    with pytest.raises(RefusedError, match="ID3 tag, but no MP3 frames"):
+        decode(b"ID3\3\0\0\0\0\0\20" + bytes(16) + file.getvalue())
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

@@ -16,6 +16,7 @@ enum {
 };
 
 /* Parts of a frame's header. */
+#define SYNC 0xffe00000U
 #define SYNC_AND_LAYER 0xffe60000U
 #define LAYER_3 0xffe20000U
 #define VERSION_AND_RATE 0x00180c00U
@@ -150,11 +151,13 @@ static void make_xing(tern_sound_view *view, uint32_t like, int64_t count)
 tern_status tern_mp3_examine(const uint8_t *data, size_t bytes, tern_sound_view *view,
                              tern_error *err)
 {
-    const size_t start = find_frames(data, bytes, tern_id3_skip(data, bytes, 0));
+    const size_t start = find_frames(data, bytes, view->start);
     const uint32_t header = word_at(data, bytes, start);
     int64_t count = 0;
 
-    if (start == bytes) /* Another layer, a free bit rate, or nothing: libsndfile decides. */
+    if (start == bytes && (word_at(data, bytes, view->start) & SYNC) != SYNC)
+        return tern_fail(err, TERN_INVALID, "the sound file has an ID3 tag, but no MP3 frames");
+    if (start == bytes) /* Another layer, a free bit rate, or too few frames: libsndfile decides. */
         return TERN_OK;
     view->start = start;
     TERN_TRY(count_frames(data, bytes, view, &count, err));
