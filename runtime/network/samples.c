@@ -9,16 +9,21 @@
  * valid. */
 #define SAMPLE_INTEGER 1
 
-/* The axis of `binding` that has this name, or -1. */
+/* The one axis of `binding` that has this name, or -1. Some exporters call every open axis "?". */
 static int axis_named(const tern_binding *binding, const char *name)
 {
+    int axis = -1;
+
     for (int i = 0; name && i < binding->type.rank; i++) {
         const char *own = tern_binding_dim_name(binding, i);
 
-        if (own && strcmp(own, name) == 0)
-            return i;
+        if (!own || strcmp(own, name) != 0)
+            continue;
+        if (axis >= 0)
+            return -1;
+        axis = i;
     }
-    return -1;
+    return axis;
 }
 
 /* A recurrent state is [layers, batch, units], beside a first input that starts with the batch.

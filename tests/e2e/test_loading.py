@@ -166,13 +166,16 @@ def test_a_made_up_recurrent_state_has_the_batch_size_of_its_input(serve, tmp_pa
     assert "untested" not in server.log
 
 
-def test_a_made_up_table_has_the_length_that_it_names(serve, tmp_path):
+@pytest.mark.parametrize(
+    ("x", "table"), [(("n", "t", 4), (2, "t", 4)), (("?", "?", 4), (1, "?", 4))]
+)
+def test_a_made_up_table_has_the_length_of_its_input(serve, tmp_path, x, table):
     nodes = [
         helper.make_node("Concat", ["x", "table"], ["both"], axis=0),
         helper.make_node("Transpose", ["both"], ["rows"], perm=[0, 2, 1]),
         helper.make_node("MaxPool", ["rows"], ["y"], kernel_shape=[16]),
     ]
-    inputs = {"x": (models.FLOAT, ("n", "t", 4)), "table": (models.FLOAT, (2, "t", 4))}
+    inputs = {"x": (models.FLOAT, x), "table": (models.FLOAT, table)}
     models.install(tmp_path / "m", models.build(nodes, inputs, {"y": (models.FLOAT, None)}))
     server = serve(tmp_path)
     assert server.versions("m")[1][0] == "AVAILABLE"
