@@ -61,10 +61,7 @@ def measure(model):
 def main():
     worst = 0
     print(f"{'model':<24}{'ten times the':<16}{'time':>6}{'memory':>8}")
-    for case in cases.select(sys.argv[1:] or MODELS):
-        if not case.available:
-            print(f"{case.name}: skipped, the corpus is absent", file=sys.stderr)
-            continue
+    for case in cases.available(cases.select(sys.argv[1:], {"float": MODELS})):
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder, "model.onnx")
             open_sizes(case.path, model)
