@@ -3,7 +3,7 @@ import struct
 import numpy as np
 from flatbuffers import flexbuffers
 
-from ..case import BYTES, FLOAT, SIGNED, case
+from ..case import BYTES, FLOAT, SIGNED, case, exact_case
 
 SAME, VALID = 0, 1
 
@@ -170,13 +170,13 @@ def pool_of_pairs(g, name, low, high):
     return g.op(name, [x], g.like(x), "Pool2D", **fields)
 
 
-@case("AVERAGE_POOL_2D", ("int8",), ref_steps=0, steps=0)
+@exact_case("AVERAGE_POOL_2D", ("int8",))
 @case("AVERAGE_POOL_2D", ("int16",))
 def positive_ties(g, name):
     return pool_of_pairs(g, name, 1, 8)
 
 
-@case("AVERAGE_POOL_2D", ("int8",), ref_steps=0, steps=0)
+@exact_case("AVERAGE_POOL_2D", ("int8",))
 @case("AVERAGE_POOL_2D", ("int16",))
 def negative_ties(g, name):
     return pool_of_pairs(g, name, -8, -1)
