@@ -8,6 +8,9 @@
 #include "backends/cpu/quant/matmul.h"
 #include "backends/cpu/quant/unpacking.h"
 
+/* Alike on every CPU: a float sum's last bit can tip the next rounding, and so move the result. */
+#define FEWEST_WEIGHTS 256
+
 typedef struct {
     const tern_q_map_kernels *kernels;
     bool asymmetric;
@@ -142,8 +145,7 @@ static int column_axis(const tern_node *node, tern_unary *activation)
 }
 
 /* Describes the product that `node` is of `x`, if it is one that gains by integers. */
-static bool find_product(range_step *step, const tern_gemm *gemm, const tern_node *node,
-                         const tern_value *x)
+static bool find_product(range_step *step, const tern_node *node, const tern_value *x)
 {
     if (!node || (node->op != &tern_op_matmul && node->op != &tern_op_conv) || node->inputs[0] != x)
         return false;
@@ -170,7 +172,7 @@ static bool find_product(range_step *step, const tern_gemm *gemm, const tern_nod
     };
     return tern_q_is_byte(type->dtype) && (!type->quant.channels || type->quant.axis == axis) &&
            step->length % depth == 0 && depth <= INT32_MAX / (UINT8_MAX * UINT8_MAX) &&
-           depth * columns >= (gemm->staging->paired ? 4096 : 256);
+           depth * columns >= FEWEST_WEIGHTS;
 }
 
 static tern_status pack(void *user, void *packed, tern_error *err)
@@ -239,7 +241,7 @@ static tern_status compile(const tern_cpu *cpu, tern_compiler *compiler, tern_no
                                  .split = tern_split_for(compiler, (double)tern_type_count(x))};
 
     tern_step_read(compiler, node->inputs[0], 0);
-    if (find_product(step, cpu->kernels.gemm[TERN_GEMM_Q8], follower, node->outputs[0]))
+    if (find_product(step, follower, node->outputs[0]))
         return claim_product(step, cpu, compiler, follower, err);
     tern_step_write(compiler, node->outputs[0], 0);
     return tern_cpu_step_set(compiler, "coarsen", cpu->kernels.simd->name, run, step, err);
