@@ -144,7 +144,7 @@ static int column_axis(const tern_node *node, tern_unary *activation)
     return attrs->groups == 1 ? 0 : -1;
 }
 
-/* Describes the product that `node` is of `x`, if it is one that gains by integers. */
+/* Describes the product that `node` is of `x`, if integers are to compute it. */
 static bool find_product(range_step *step, const tern_node *node, const tern_value *x)
 {
     if (!node || (node->op != &tern_op_matmul && node->op != &tern_op_conv) || node->inputs[0] != x)

@@ -637,8 +637,9 @@ static void build_dynamic_range(tern_builder *b, const void *user, tern_value *c
     const bool convolves = options & 2;
     const tern_coarsen_attrs rounding = {convolves ? 1 : 3, options & 1};
     const variant v = {.numbers = SYMMETRIC};
+    const int64_t depth = tern_type_row_length(&inputs[0]->type);
     const tern_type type =
-        convolves ? TYPE_OF(TERN_INT8, 75, 1, 1, 70) : TYPE_OF(TERN_INT8, 75, 70);
+        convolves ? TYPE_OF(TERN_INT8, 75, 1, 1, depth) : TYPE_OF(TERN_INT8, 75, depth);
     const tern_conv_attrs conv = {.window = {.stride = {1, 1}, .dilation = {1, 1}}, .groups = 1};
     const tern_matmul_attrs matmul = {.transpose_b = 1, .activation = {TERN_UNARY_CLAMP, 0, 9}};
     tern_value *operands[] = {
@@ -659,7 +660,7 @@ START_TEST(dynamic_range_layers_match)
         .build = build_dynamic_range,
         .user = &_i,
         .n_inputs = 2,
-        .inputs = {FLOATS(2, 9, 7, 70), FLOATS(2, 9, 7, 75)},
+        .inputs = {FLOATS(2, 9, 7, _i < 4 ? 70 : 6), FLOATS(2, 9, 7, 75)},
         .ranges = {{-0.3, 1.1}},
         .tolerance = 2e-6,
         .kernel = "dynamic_range_q8",
@@ -703,7 +704,7 @@ END_TEST
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, products_of_16_bits_match, 0, 2);
-    tcase_add_loop_test(tests, dynamic_range_layers_match, 0, 4);
+    tcase_add_loop_test(tests, dynamic_range_layers_match, 0, 8);
     tcase_add_loop_test(tests, convolutions_match, 0, TERN_COUNT_OF(convs));
     tcase_add_loop_test(tests, clipped_biases_keep_their_sign, 0, TERN_COUNT_OF(biased_convs));
     tcase_add_loop_test(tests, chains_match, 0, TERN_COUNT_OF(chains));
